@@ -1,0 +1,41 @@
+"""Lightweight skeleton-based action recognition: TFC-GCN and FLAGCN."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .data.catalogue import load
+    from .data.clips import Clips
+    from .inference.recognizer import Recognizer
+    from .layout import Layout
+    from .models import build
+    from .models.cost import cost
+    from .training.recipe import Recipe
+    from .training.run import Run
+    from .training.train import train
+
+__version__ = "0.1.0"
+__all__ = ["Clips", "Layout", "Recipe", "Recognizer", "Run", "build", "cost", "load", "train"]
+
+# Names are imported on first use, so that preparing data or drawing figures never waits for torch.
+_MODULES = {
+    "Clips": "data.clips",
+    "Layout": "layout",
+    "Recipe": "training.recipe",
+    "Recognizer": "inference.recognizer",
+    "Run": "training.run",
+    "build": "models",
+    "cost": "models.cost",
+    "load": "data.catalogue",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'skelgcn' has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Clips: their store, their batches, and a reader for each data set and format."""

@@ -1,0 +1,88 @@
+"""One clip, and the one check that every clip passes on its way to a store or a prediction."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..layout import LAYOUTS, Layout
+
+MAX_FRAMES = 1_000_000
+MAX_PERSONS = 32
+MAX_COORDINATE = 1e12
+
+Label = int | float | str
+
+
+class EmptyClip(ValueError):
+    """No frame of the clip holds a body."""
+
+
+@dataclass
+class Clip:
+    """What a reader yields. `sides` maps a protocol to "train" or "test"; `notes` counts what the reader mended."""
+
+    id: str
+    label: Label
+    array: Any
+    subject: Label | None = None
+    sides: dict[str, str] = field(default_factory=dict)
+    notes: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class Skipped:
+    """What a reader yields for a file that it leaves out."""
+
+    id: str
+    reason: str
+
+
+def checked(array: Any, layout: Layout, name: str = "The clip") -> np.ndarray:
+    """`array` as float32 (persons, frames, joints, coords), with zeros for a joint that is not finite."""
+    try:
+        array = np.asarray(array, dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
+    if array.size == 0:
+        raise EmptyClip(f"{name} is empty: it has no frames.")
+    if array.ndim not in (3, 4) or array.shape[-1] not in (2, 3):
+        raise ValueError(
+            f"{name} has shape {array.shape}; expected (frames, joints, coords) or (persons, frames, joints, coords) "
+            "with 2 or 3 coords."
+        )
+    array = array if array.ndim == 4 else array[None]
+    persons, frames, joints, coords = array.shape
+    if joints != len(layout):
+        alike = " or ".join(other.name for other in LAYOUTS.values() if len(other) == joints)
+        raise ValueError(
+            f"{name} has {joints} joints{f' (as {alike} has)' if alike else ''}, but the layout is {layout}. "
+            "Name the right layout, or convert with Layout.convert."
+        )
+    if layout.up_axis >= coords:
+        raise ValueError(f"{name} is 2D, but the layout's up axis is {layout.up}.")
+    if frames > MAX_FRAMES or persons > MAX_PERSONS:
+        raise ValueError(
+            f"{name} has {persons} persons and {frames:,} frames; the limits are {MAX_PERSONS} and {MAX_FRAMES:,}."
+        )
+    if not np.abs(array).max() <= MAX_COORDINATE:
+        array = np.where(np.isfinite(array).all(-1, keepdims=True), array, np.float32(0))
+        if np.abs(array).max() > MAX_COORDINATE:
+            raise ValueError(
+                f"{name} has a coordinate of size {np.abs(array).max():g}; the limit is {MAX_COORDINATE:g}."
+            )
+    return array
+
+
+def tidy(array: Any, layout: Layout, name: str = "The clip") -> np.ndarray:
+    """The checked array without absent persons, copies of a person, or frames that hold nobody."""
+    array = checked(array, layout, name)
+    there = array.reshape(*array.shape[:2], -1).any(-1)  # (persons, frames)
+    persons = [
+        person
+        for person in range(len(array))
+        if there[person].any() and not any(np.array_equal(array[person], other) for other in array[:person])
+    ]
+    if not persons:
+        raise EmptyClip(f"{name} is empty: no frame holds a body.")
+    return np.ascontiguousarray(array[persons].compress(there.any(0), axis=1))

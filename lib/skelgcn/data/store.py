@@ -1,0 +1,51 @@
+"""Clips on disk: `frames.f32`, which is memory-mapped, and `index.json`."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from ..files import digest, locked, write_json
+from .clip import Clip, Skipped
+from .clips import About, Clips, pack
+
+FORMAT = 1
+
+
+def prepare(folder: Path, read: Callable[[], tuple[About, Iterable[Clip | Skipped]]]) -> Clips:
+    """Open the store in `folder`, first making it from `read()` unless it is there.
+
+    The store is built under another name and renamed when whole, so a store that exists is a finished one.
+    """
+    if not folder.exists():
+        with locked(folder):
+            if not folder.exists():
+                _write(folder, *read())
+    return open_store(folder)
+
+
+def open_store(folder: Path) -> Clips:
+    try:
+        contents = json.loads((folder / "index.json").read_bytes())
+        if contents["format"] <= FORMAT:
+            return Clips.from_contents(contents, np.memmap(folder / "frames.f32", "<f4", "r"), str(folder))
+    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"The store {folder} is damaged ({error}). Delete that folder to prepare it again.") from None
+    raise ValueError(f"The store {folder} has format {contents['format']}, from a newer skelgcn. Upgrade to open it.")
+
+
+def _write(folder: Path, about: About, clips: Iterable[Clip | Skipped]) -> None:
+    partial = folder.with_name(f".{folder.name}.partial")
+    partial.mkdir(exist_ok=True)
+    try:
+        with (partial / "frames.f32").open("wb") as file:
+            contents = pack(clips, about, file.write)
+            file.flush()
+            os.fsync(file.fileno())
+        write_json(partial / "index.json", {"format": FORMAT, "fingerprint": digest(contents), **contents}, indent=None)
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Tables, statistics and the claims of the papers."""
