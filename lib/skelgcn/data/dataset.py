@@ -1,0 +1,77 @@
+"""A published data set: one file a clip, whose name tells its class, subject and sides."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .clip import Clip, Skipped
+from .clips import About
+from .sources import File, each, listing, reading
+
+EXCLUDED = "on the makers' exclusion list"
+
+Poses = tuple[np.ndarray, dict[str, int]]  # the coordinates, and what was mended on the way
+Facts = tuple[int, int, dict[str, bool]]  # class number from 0, subject, and for each protocol whether it trains
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """`pattern` matches a file's name without `suffix`; `facts` takes the numbers that its groups capture.
+
+    `facts` returns None for a clip outside the set. `url` is where `archives[0]` may be downloaded; a set that must be
+    asked for has a `page` instead.
+    """
+
+    about: About
+    pattern: str
+    suffix: str
+    facts: Callable[..., Facts | None]
+    parse: Callable[[File], Poses]
+    archives: Sequence[str]
+    url: str = ""
+    sha256: str | None = None
+    page: str = ""
+    ignore: str = ""  # a folder of the archive that holds other files under the same names
+
+    def clip(self, id: str) -> Clip | None:
+        """All that the name tells of a clip, or None if it is not a name in this set."""
+        match = re.fullmatch(self.pattern, id, re.IGNORECASE)
+        facts = self.facts(*map(int, match.groups())) if match else None
+        if facts is None or facts[0] not in range(len(self.about.classes)):
+            return None
+        number, subject, trains = facts
+        sides = {protocol: "train" if train else "test" for protocol, train in trains.items()}
+        return Clip(id, self.about.classes[number], None, subject, sides)
+
+    def read(self, paths: Sequence[Path], excluded: Collection[str] = ()) -> Iterator[Clip | Skipped]:
+        """The clips in these zips and folders, in the order of their names."""
+        files: dict[str, File] = {}
+        for file in (file for path in paths for file in listing(path)):
+            if file.suffix != self.suffix or (self.ignore and self.ignore in file.name.lower().split("/")):
+                continue
+            id = file.base[: -len(self.suffix)]
+            first = files.setdefault(id.upper(), file)
+            if first is not file and self.clip(id):
+                with reading(file.where):
+                    if first.read() != file.read():
+                        raise ValueError(f"{first.where} has the same name but other content. Remove one of them.")
+        if not any(self.clip(file.base[: -len(self.suffix)]) for file in files.values()):
+            raise ValueError(
+                f"There is no clip of {self.about.name} in {', '.join(map(str, paths))}: expected the {self.suffix} "
+                f"files of {' and '.join(self.archives)}, under their own names."
+            )
+
+        def one(file: File) -> Clip | Skipped:
+            id = file.base[: -len(self.suffix)]
+            if (clip := self.clip(id)) is None:
+                return Skipped(id, f"not the name of a clip of {self.about.name}")
+            if id.upper() in excluded:
+                return Skipped(id, EXCLUDED)
+            with reading(file.where):
+                clip.array, clip.notes = self.parse(file) if file.size else (np.empty(0), {})
+            return clip
+
+        return each(one, [files[id] for id in sorted(files)], self.about.name)

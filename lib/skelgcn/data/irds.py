@@ -1,0 +1,36 @@
+"""IntelliRehabDS: a frame a line, in NTU's joint order. It has no published split; ours is by odd and even subject."""
+
+import numpy as np
+
+from ..layout import LAYOUTS
+from .clips import About
+from .dataset import DataSet, Poses
+from .sources import File
+
+CLASSES = (
+    "elbow flexion left, elbow flexion right, shoulder flexion left, shoulder flexion right, shoulder abduction left, "
+    "shoulder abduction right, shoulder forward elevation, side tap left, side tap right"
+).split(", ")
+
+
+def parse(file: File) -> Poses:
+    return np.loadtxt(file.text().splitlines(), np.float32, delimiter=",", ndmin=2).reshape(-1, 25, 3), {}
+
+
+IRDS = DataSet(
+    About(
+        "irds",
+        LAYOUTS["ntu25"],
+        CLASSES,
+        {"xsub": (1421, 1168)},
+        credit="IntelliRehabDS: Miron, Sadawi, Ismail, Hussain and Grosan, Data 6(5):46, 2021 (CC BY 4.0)",
+    ),
+    pattern=r"(\d+)_\d+_(\d)_\d+_\d+_[a-z-]+",
+    suffix=".txt",
+    facts=lambda subject, gesture: (gesture, subject, {"xsub": subject % 2 == 1}),
+    parse=parse,
+    archives=["SkeletonData.zip"],
+    url="https://zenodo.org/records/4610859/files/SkeletonData.zip",
+    sha256="a5fa88829f8538d415e0f0a24d5cdf473a006e23cba5d845ed0f0176cb6c8106",
+    ignore="rawdata",
+)

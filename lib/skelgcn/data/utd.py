@@ -1,0 +1,43 @@
+"""UTD-MHAD: a MATLAB file a clip."""
+
+import io
+
+from ..layout import LAYOUTS
+from .clips import About
+from .dataset import DataSet, Poses
+from .sources import File
+
+CLASSES = (
+    "swipe left, swipe right, wave, clap, throw, cross arms, basketball shoot, draw x, draw circle clockwise, "
+    "draw circle anticlockwise, draw triangle, bowling, boxing, baseball swing, tennis swing, arm curl, tennis serve, "
+    "push, knock, catch, pick up and throw, jog, walk, sit to stand, stand to sit, lunge, squat"
+).split(", ")
+
+
+def parse(file: File) -> Poses:
+    from scipy.io import loadmat
+
+    content = io.BytesIO(file.read())
+    try:
+        variables = loadmat(content, variable_names=["d_skel"])
+    except Exception as error:  # SciPy has no one type for a damaged file
+        raise ValueError(f"it is not a whole MATLAB file ({error}).") from None
+    skeleton = variables["d_skel"]  # (joints, coords, frames); MATLAB drops a last axis of length 1
+    return skeleton.reshape(*skeleton.shape[:2], -1).transpose(2, 0, 1), {}
+
+
+UTD_MHAD = DataSet(
+    About(
+        "utd-mhad",
+        LAYOUTS["utd20"],
+        CLASSES,
+        {"xsub": (431, 430)},
+        credit="UTD-MHAD: Chen, Jafari and Kehtarnavaz, ICIP 2015",
+    ),
+    pattern=r"a(\d+)_s(\d+)_t\d+_skeleton",
+    suffix=".mat",
+    facts=lambda action, subject: (action - 1, subject, {"xsub": subject % 2 == 1}),
+    parse=parse,
+    archives=["Skeleton.zip"],
+    url="https://personal.utdallas.edu/~kehtar/UTD-MAD/Skeleton.zip",
+)
