@@ -1,0 +1,108 @@
+"""Skeletons on paper: upright, on equal axes, left and right told apart, missing joints left out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+
+from ..data.clip import checked
+from ..data.clips import Clips
+from ..layout import Layout
+from .style import BLUE, GREY, HEAT, INK, ORANGE, PAGE, Figure, data_name, finish, new_figure, printable, styled
+
+SIDE_COLOURS = {"left": BLUE, "right": ORANGE, "": GREY}
+
+
+def project(array: Any, layout: Layout, turn: float | None = None) -> np.ndarray:
+    """A clip as (persons, frames, joints, 2) points on the page, x to the right and y up; NaN for a missing joint.
+
+    A 3D clip is seen from `turn` degrees around the sensor; by default, from where its shape and motion show best.
+    """
+    array = checked(array, layout)
+    there = array.any(-1)
+    if not there.any():
+        raise ValueError("The clip is empty: there is no body to draw.")
+    axes = np.eye(array.shape[-1])
+    up = axes[layout.up_axis] * (-1 if layout.up.startswith("-") else 1)
+    other = np.delete(axes, layout.up_axis, axis=0)[-1]
+    if array.shape[-1] == 3:
+        turns = np.radians(np.arange(-60, 61, 15) if turn is None else [turn])[:, None]
+        rights = np.cos(turns) * np.cross(other, up) + np.sin(turns) * other
+        mean = array.sum(1, keepdims=True) / there.sum(1, keepdims=True).clip(1)[..., None]
+        other = rights[np.argmax((array[there] @ rights.T).std(0) + ((array - mean)[there] @ rights.T).std(0))]
+    return np.where(there[..., None], np.stack([array @ other, array @ up], axis=-1), np.nan)
+
+
+def spaced(frames: int, count: int) -> np.ndarray:
+    """`count` frame numbers from the first to the last; fewer if the clip is shorter."""
+    return np.linspace(0, frames - 1, min(count, frames)).round().astype(int)
+
+
+def side_by_side(points: np.ndarray) -> np.ndarray:
+    """Projected frames moved apart, so that they stand in a row."""
+    width, height = np.nanmax(points, (0, 1, 2)) - np.nanmin(points, (0, 1, 2))
+    return points + np.arange(points.shape[1])[:, None, None] * [max(1.1 * width, 0.5 * height), 0]
+
+
+def draw(axes: Axes, points: np.ndarray, layout: Layout, heat: np.ndarray | None = None) -> None:
+    """Draw projected (..., joints, 2) skeletons. With `heat` (..., joints; 0 to 1), hot joints are large and red."""
+    points = points.reshape(-1, len(layout), 2)
+    bones = np.stack([points, points[:, list(layout.parents)]], axis=2).reshape(-1, 2, 2)
+    whole = np.isfinite(bones).all((1, 2))
+    colours = np.tile([SIDE_COLOURS[side] for side in layout.sides], len(points))
+    if heat is None:
+        sizes = np.tile([22 if joint in ("head", "nose") else 2.5 for joint in layout.joints], len(points))
+        axes.scatter(*points.reshape(-1, 2).T, s=sizes, c=colours, linewidths=0, zorder=3, clip_on=False)
+    else:
+        colours = np.where(colours == BLUE, BLUE, GREY)  # orange would pass for heat
+        order = np.argsort(heat, axis=None, kind="stable")
+        hot = heat.ravel()[order]
+        axes.scatter(*points.reshape(-1, 2)[order].T, s=3 + 32 * hot**2, c=HEAT(hot), lw=0, zorder=3, clip_on=False)
+    width = 1.2 if heat is None else 0.7
+    axes.add_collection(LineCollection(list(bones[whole]), colors=colours[whole], lw=width, capstyle="round"))
+    axes.set(aspect="equal", xticks=[], yticks=[])
+    axes.margins(0.01, 0.07)
+    axes.spines[:].set_visible(False)
+
+
+def draw_strip(
+    axes: Axes, array: Any, layout: Layout, frames: Sequence[int] | np.ndarray, heat: np.ndarray | None = None
+) -> np.ndarray:
+    """Draw some frames of a clip in a row, numbered from 1, and return the points drawn. `heat` is for those frames."""
+    points = side_by_side(project(array, layout)[:, frames])
+    draw(axes, points, layout, heat)
+    seen = np.isfinite(points[..., 0]).any((0, 2))
+    axes.set_xticks(np.nanmean(points[..., 0][:, seen], (0, 2)), [str(frame + 1) for frame in np.array(frames)[seen]])
+    axes.tick_params(length=0, pad=1, labelsize=6, labelcolor=INK)
+    return points
+
+
+def side_legend(figure: Figure) -> None:
+    handles = [Line2D([], [], color=SIDE_COLOURS[side], label=f"{side} side") for side in ("left", "right")]
+    figure.legend(handles=handles, loc="outside upper right", ncols=2, borderpad=0)
+
+
+def examples(clips: Clips, classes: int = 12) -> Clips:
+    """A clip of typical length from each class, or from `classes` of them spread over the list."""
+    targets = np.unique(clips.targets)
+    groups = [np.flatnonzero(clips.targets == target) for target in targets[spaced(len(targets), classes)]]
+    return clips[[group[np.argsort(clips.frames[group], kind="stable")[len(group) // 2]] for group in groups]]
+
+
+@styled
+def strips(clips: Clips, frames: int = 5, titles: Sequence[str] | None = None) -> Figure:
+    """Each clip as a row of evenly spaced frames, two clips abreast. Clips of two persons get fewer frames."""
+    if not 1 <= len(clips) <= 60:
+        raise ValueError(f"Strips show 1 to 60 clips; got {len(clips):,}. Choose some, as with examples(clips).")
+    columns = min(2, len(clips))
+    rows = -(-len(clips) // columns)
+    figure = new_figure(PAGE, 0.25 + 1.25 * rows)
+    for number, (array, title) in enumerate(zip(clips, titles or clips.labels, strict=True)):
+        axes = figure.add_subplot(rows, columns, number + 1)
+        draw_strip(axes, array, clips.layout, spaced(array.shape[1], frames if len(array) == 1 else frames // 2 + 1))
+        axes.set_title(printable(title, 56))
+    side_legend(figure)
+    return finish(figure, None, f"Clips of {data_name(clips)}. Numbers are frames.")

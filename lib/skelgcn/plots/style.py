@@ -1,0 +1,178 @@
+"""The one look of all figures, and the one way they are saved and shown.
+
+    @styled
+    def bars(table, clips):
+        figure = new_figure(height=2.5)
+        figure.subplots().barh(table["class"], table["clips"])
+        return finish(figure, table, f"Clips of each class in {data_name(clips)}.")
+
+Text is drawn as it is given: a `$` never starts a formula. Write θ, × and ± as themselves.
+"""
+
+import io
+import re
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib import figure as mpl_figure
+from matplotlib import font_manager
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.rcsetup import cycler
+from PIL import Image
+
+from ..data.clips import About, Clips
+from ..files import write_atomically
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#F0E442", "#000000")
+BLUE, ORANGE, GREEN, RED, SKY, PINK, YELLOW, BLACK = PALETTE
+INK, GREY, PALE = "#333333", "#8C8C8C", "#DDDDDD"
+HEAT = LinearSegmentedColormap.from_list("heat", ["#E3E3E3", "#F6A582", "#C8000F"])
+COLUMN, PAGE = 3.5, 7.2  # inches: one column of a journal, and both
+
+_FALLBACK_FONTS = (
+    "Noto Sans CJK|Noto Sans (Arabic|Hebrew|Devanagari|Bengali|Tamil|Thai)$|Source Han Sans|WenQuanYi|Droid Sans Fallback"
+    "|Arial Unicode|PingFang|Hiragino Sans|Microsoft YaHei|Yu Gothic|Malgun Gothic|Nirmala UI|Unifont"
+)
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Figure(mpl_figure.Figure):
+    """A figure that carries its plotted numbers, and shows itself in a notebook under any backend."""
+
+    table: pd.DataFrame | None = None
+    caption = ""
+
+    def _repr_png_(self) -> bytes:
+        return png(self)
+
+
+@cache
+def _settings() -> dict[Any, Any]:
+    fonts = sorted({font.name for font in font_manager.fontManager.ttflist if re.match(_FALLBACK_FONTS, font.name)})
+    return {
+        "font.family": ["DejaVu Sans", *fonts],
+        "font.size": 8,
+        "text.parse_math": False,
+        "text.usetex": False,
+        "axes.titlesize": 8.5,
+        "axes.prop_cycle": cycler(color=PALETTE),
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.linewidth": 0.6,
+        "axes.axisbelow": True,
+        "grid.color": PALE,
+        "grid.linewidth": 0.5,
+        "lines.linewidth": 1.3,
+        "lines.markersize": 4,
+        "legend.frameon": False,
+        "figure.facecolor": "white",
+        "savefig.bbox": "standard",
+        "pdf.fonttype": 42,
+    }
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    with mpl.rc_context(_settings()), warnings.catch_warnings():
+        # A letter that no installed font has is drawn as a box; the CSV keeps the text.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield
+
+
+def styled(draw: Callable[P, T]) -> Callable[P, T]:
+    """Run a drawing function in the shared style, leaving the user's matplotlib settings alone."""
+
+    @wraps(draw)
+    def in_style(*args: P.args, **kwargs: P.kwargs) -> T:
+        with _style():
+            return draw(*args, **kwargs)
+
+    return in_style
+
+
+def new_figure(width: float = PAGE, height: float = 3) -> Figure:
+    """An empty figure, in inches, that pyplot knows nothing of."""
+    figure = Figure(figsize=(width, height), layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def finish(figure: Figure, table: pd.DataFrame | None, caption: str) -> Figure:
+    """Attach the plotted numbers (never a data set's coordinates) and write the caption below the figure."""
+    figure.table, figure.caption = table, caption
+    width, height = figure.get_size_inches()
+    lines = textwrap.wrap(printable(caption), int(width * 18))
+    figure.set_size_inches(width, height + 0.125 * len(lines))
+    figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=7, color=INK)
+    return figure
+
+
+def data_name(data: Clips | About | str) -> str:
+    """A data set as a caption names it: marked if it is synthetic, credited if it has makers."""
+    about = data.about if isinstance(data, Clips) else data
+    if isinstance(about, str):
+        return about
+    remarks = "; ".join(filter(None, ["synthetic data" if about.synthetic else "", about.credit.rstrip(".")]))
+    return f"{about.name} ({remarks})" if remarks else about.name
+
+
+def printable(text: Any, limit: int | None = None) -> str:
+    """Any label as one line of text, shortened in the middle to `limit` letters."""
+    line = re.sub(r"[\x00-\x1f\x7f]+", " ", str(text))
+    return line if limit is None or len(line) <= limit else f"{line[: limit // 2]}…{line[1 - (limit + 1) // 2 :]}"
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """A table as CSV, with a named index as columns. Text that a spreadsheet would run as a formula gets a `'` first."""
+
+    def safe(value: Any) -> Any:
+        return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) else value
+
+    if any(name is not None for name in table.index.names):
+        table = table.reset_index(allow_duplicates=True)
+    return table.map(safe).rename(columns=safe).to_csv(index=False, float_format="%.6g", lineterminator="\n")
+
+
+@styled
+def png(figure: mpl_figure.Figure, dpi: int = 120) -> bytes:
+    """The figure as a PNG of 256 colours, a third of the size of a full-colour one."""
+    raw, small = io.BytesIO(), io.BytesIO()
+    figure.savefig(raw, format="png", dpi=dpi, pil_kwargs={"compress_level": 0})
+    Image.open(raw).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(small, "png")
+    return small.getvalue()
+
+
+@styled
+def save(figure: Figure, stem: Path | str) -> list[Path]:
+    """Write `stem`.pdf, .png and, if the figure has numbers, .csv. The same figure always gives the same bytes."""
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")  # solving the layout again would move things by a hair each time
+    pdf = io.BytesIO()
+    figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None, "Creator": None, "Producer": None})
+    contents = {"pdf": pdf.getvalue(), "png": png(figure, dpi=200)}
+    if figure.table is not None:
+        contents["csv"] = csv_text(figure.table).encode()
+    Path(stem).parent.mkdir(parents=True, exist_ok=True)
+    paths = [Path(f"{stem}.{suffix}") for suffix in contents]
+    for path, content in zip(paths, contents.values(), strict=True):
+        write_atomically(path, content)
+    return paths
+
+
+def show(figure: Figure, stem: Path | str | None = None) -> None:
+    """Show the figure in a notebook, whatever the backend, after saving it as `stem` if that is given."""
+    from IPython.display import display
+
+    if stem is not None:
+        save(figure, stem)
+    display({"image/png": png(figure), "text/plain": "<Figure>"}, raw=True)
