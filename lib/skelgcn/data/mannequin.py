@@ -1,4 +1,4 @@
-"""The built-in data set: a jointed figure on the NTU skeleton, posed by forward kinematics and filmed by a noisy sensor.
+"""The built-in data set: a figure on the NTU skeleton, posed by forward kinematics and filmed by a noisy sensor.
 
 It is synthetic. It lets everything run offline, and it knows what no real set records: which joints act.
 """
@@ -88,6 +88,8 @@ ACTING_JOINTS = {
     label: sorted(number for joint in action.joints.split() for number in _numbers(joint))
     for label, action in ACTIONS.items()
 }
+# How freely each bone strays from a pose: arms do, while the trunk and legs must keep the balance.
+_SLACK = np.array([[1 if joint in ACTING_JOINTS["clap"] else 0.3] for joint in range(len(LAYOUT))])
 
 
 def read(seed: int = 0) -> tuple[About, Iterable[Clip]]:
@@ -104,7 +106,7 @@ def _clips(random: np.random.Generator) -> Iterator[Clip]:
     for subject, build in enumerate(builds, start=1):
         pace = random.uniform(45, 72)
         for number, (label, action) in enumerate(ACTIONS.items()):
-            habit = random.normal(0, 5, (len(LAYOUT), 3))  # this subject's own way of doing this action, in degrees
+            habit = random.normal(0, 7 * _SLACK, (len(LAYOUT), 3))  # this subject's way of doing it, in degrees
             for take in range(TAKES):
                 camera = (subject + number + take) % len(CAMERAS)
                 frames = int(np.clip(pace * random.lognormal(0, 0.2), 30, 90))
@@ -159,8 +161,8 @@ def _body(angles: np.ndarray, build: np.ndarray, random: np.random.Generator) ->
     """Forward kinematics: (frames, joints, 3) degrees to positions, the left foot planted on the floor."""
     time = np.linspace(0, 1, len(angles))[:, None, None]
     shape = angles.shape[1:]
-    sway = random.normal(0, 3, shape) * np.sin(2 * np.pi * (random.uniform(0.3, 1.5, shape) * time + random.random()))
-    angles = np.radians(angles + sway)
+    sway = random.normal(0, 5, shape) * np.sin(2 * np.pi * (random.uniform(0.3, 1.5, shape) * time + random.random()))
+    angles = np.radians(angles + _SLACK * sway)
     turns = _rotation(angles[..., 0], 0) @ _rotation(angles[..., 1], 2) @ _rotation(angles[..., 2], 1)
     points = np.zeros(angles.shape)
     for joint, parent, offset in _BONES:

@@ -32,7 +32,7 @@ def project(array: Any, layout: Layout, turn: float | None = None) -> np.ndarray
         turns = np.radians(np.arange(-60, 61, 15) if turn is None else [turn])[:, None]
         rights = np.cos(turns) * np.cross(other, up) + np.sin(turns) * other
         mean = array.sum(1, keepdims=True) / there.sum(1, keepdims=True).clip(1)[..., None]
-        other = rights[np.argmax((array[there] @ rights.T).std(0) + ((array - mean)[there] @ rights.T).std(0))]
+        other = rights[np.argmax((array[there] @ rights.T).std(0) ** 2 * ((array - mean)[there] @ rights.T).std(0))]
     return np.where(there[..., None], np.stack([array @ other, array @ up], axis=-1), np.nan)
 
 
@@ -44,7 +44,10 @@ def spaced(frames: int, count: int) -> np.ndarray:
 def side_by_side(points: np.ndarray) -> np.ndarray:
     """Projected frames moved apart, so that they stand in a row."""
     width, height = np.nanmax(points, (0, 1, 2)) - np.nanmin(points, (0, 1, 2))
-    return points + np.arange(points.shape[1])[:, None, None] * [max(1.1 * width, 0.5 * height), 0]
+    return points + np.arange(points.shape[1])[:, None, None] * [
+        max(width + 0.25 * height * (len(points) - 1), 0.5 * height),
+        0,
+    ]
 
 
 def draw(axes: Axes, points: np.ndarray, layout: Layout, heat: np.ndarray | None = None) -> None:
@@ -93,7 +96,7 @@ def examples(clips: Clips, classes: int = 12) -> Clips:
 
 
 @styled
-def strips(clips: Clips, frames: int = 5, titles: Sequence[str] | None = None) -> Figure:
+def strips(clips: Clips, frames: int = 6, titles: Sequence[str] | None = None) -> Figure:
     """Each clip as a row of evenly spaced frames, two clips abreast. Clips of two persons get fewer frames."""
     if not 1 <= len(clips) <= 60:
         raise ValueError(f"Strips show 1 to 60 clips; got {len(clips):,}. Choose some, as with examples(clips).")
@@ -102,7 +105,7 @@ def strips(clips: Clips, frames: int = 5, titles: Sequence[str] | None = None) -
     figure = new_figure(PAGE, 0.25 + 1.25 * rows)
     for number, (array, title) in enumerate(zip(clips, titles or clips.labels, strict=True)):
         axes = figure.add_subplot(rows, columns, number + 1)
-        draw_strip(axes, array, clips.layout, spaced(array.shape[1], frames if len(array) == 1 else frames // 2 + 1))
+        draw_strip(axes, array, clips.layout, spaced(array.shape[1], frames if len(array) == 1 else (frames + 1) // 2))
         axes.set_title(printable(title, 56))
     side_legend(figure)
     return finish(figure, None, f"Clips of {data_name(clips)}. Numbers are frames.")

@@ -39,8 +39,8 @@ HEAT = LinearSegmentedColormap.from_list("heat", ["#E3E3E3", "#F6A582", "#C8000F
 COLUMN, PAGE = 3.5, 7.2  # inches: one column of a journal, and both
 
 _FALLBACK_FONTS = (
-    "Noto Sans CJK|Noto Sans (Arabic|Hebrew|Devanagari|Bengali|Tamil|Thai)$|Source Han Sans|WenQuanYi|Droid Sans Fallback"
-    "|Arial Unicode|PingFang|Hiragino Sans|Microsoft YaHei|Yu Gothic|Malgun Gothic|Nirmala UI|Unifont"
+    "Noto Sans CJK|Noto Sans (Arabic|Hebrew|Devanagari|Bengali|Tamil|Thai)$|Source Han Sans|WenQuanYi|Unifont"
+    "|Droid Sans Fallback|Arial Unicode|PingFang|Hiragino Sans|Microsoft YaHei|Yu Gothic|Malgun Gothic|Nirmala UI"
 )
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -133,7 +133,7 @@ def printable(text: Any, limit: int | None = None) -> str:
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    """A table as CSV, with a named index as columns. Text that a spreadsheet would run as a formula gets a `'` first."""
+    """A table as CSV, a named index included. Text that a spreadsheet would run as a formula gets a `'` first."""
 
     def safe(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) else value
