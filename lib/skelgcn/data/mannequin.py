@@ -140,7 +140,7 @@ def _angles(pose: Pose) -> np.ndarray:
         *side, part = name.split()
         for joint in _numbers("_".join([*side, _PARTS[part]])):
             mirrored = -1 if LAYOUT.sides[joint] == "right" else 1
-            angles[joint] = (-forward if LAYOUT.sides[joint] else forward), mirrored * outward, -mirrored * twist
+            angles[joint] = [-forward if LAYOUT.sides[joint] else forward, mirrored * outward, -mirrored * twist]
     return angles
 
 

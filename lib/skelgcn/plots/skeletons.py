@@ -54,16 +54,17 @@ def draw(axes: Axes, points: np.ndarray, layout: Layout, heat: np.ndarray | None
     """Draw projected (..., joints, 2) skeletons. With `heat` (..., joints; 0 to 1), hot joints are large and red."""
     points = points.reshape(-1, len(layout), 2)
     bones = np.stack([points, points[:, list(layout.parents)]], axis=2).reshape(-1, 2, 2)
+    x, y = points.reshape(-1, 2).T
     whole = np.isfinite(bones).all((1, 2))
     colours = np.tile([SIDE_COLOURS[side] for side in layout.sides], len(points))
     if heat is None:
         sizes = np.tile([22 if joint in ("head", "nose") else 2.5 for joint in layout.joints], len(points))
-        axes.scatter(*points.reshape(-1, 2).T, s=sizes, c=colours, linewidths=0, zorder=3, clip_on=False)
+        axes.scatter(x, y, s=sizes, c=colours, lw=0, zorder=3, clip_on=False)
     else:
         colours = np.where(colours == BLUE, BLUE, GREY)  # orange would pass for heat
         order = np.argsort(heat, axis=None, kind="stable")
         hot = heat.ravel()[order]
-        axes.scatter(*points.reshape(-1, 2)[order].T, s=3 + 32 * hot**2, c=HEAT(hot), lw=0, zorder=3, clip_on=False)
+        axes.scatter(x[order], y[order], s=3 + 32 * hot**2, c=HEAT(hot), lw=0, zorder=3, clip_on=False)
     width = 1.2 if heat is None else 0.7
     axes.add_collection(LineCollection(list(bones[whole]), colors=colours[whole], lw=width, capstyle="round"))
     axes.set(aspect="equal", xticks=[], yticks=[])
@@ -84,7 +85,7 @@ def draw_strip(
 
 
 def side_legend(figure: Figure) -> None:
-    handles = [Line2D([], [], color=SIDE_COLOURS[side], label=f"{side} side") for side in ("left", "right")]
+    handles = [Line2D([], [], color=SIDE_COLOURS[side], label=f"{side} joints") for side in ("left", "right")]
     figure.legend(handles=handles, loc="outside upper right", ncols=2, borderpad=0)
 
 
@@ -95,17 +96,27 @@ def examples(clips: Clips, classes: int = 12) -> Clips:
     return clips[[group[np.argsort(clips.frames[group], kind="stable")[len(group) // 2]] for group in groups]]
 
 
+def titled(clips: Clips, titles: Sequence[str] | None, limit: int) -> list[str]:
+    """A title for each of at most `limit` clips: its label, unless `titles` are given."""
+    if not isinstance(clips, Clips):
+        raise TypeError("Pass clips, such as clips[:4] or clips[[0]]; for arrays, use Clips.from_arrays first.")
+    if not 1 <= len(clips) <= limit:
+        raise ValueError(f"This shows 1 to {limit} clips; got {len(clips):,}. Choose some, as with examples(clips).")
+    if titles is not None and len(titles) != len(clips):
+        raise ValueError(f"There are {len(clips)} clips but {len(titles)} titles; give one for each clip.")
+    return list(map(str, titles or clips.labels))
+
+
 @styled
 def strips(clips: Clips, frames: int = 6, titles: Sequence[str] | None = None) -> Figure:
     """Each clip as a row of evenly spaced frames, two clips abreast. Clips of two persons get fewer frames."""
-    if not 1 <= len(clips) <= 60:
-        raise ValueError(f"Strips show 1 to 60 clips; got {len(clips):,}. Choose some, as with examples(clips).")
+    names = titled(clips, titles, limit=60)
     columns = min(2, len(clips))
     rows = -(-len(clips) // columns)
     figure = new_figure(PAGE, 0.25 + 1.25 * rows)
-    for number, (array, title) in enumerate(zip(clips, titles or clips.labels, strict=True)):
+    for number, (array, title) in enumerate(zip(clips, names, strict=True)):
         axes = figure.add_subplot(rows, columns, number + 1)
         draw_strip(axes, array, clips.layout, spaced(array.shape[1], frames if len(array) == 1 else (frames + 1) // 2))
-        axes.set_title(printable(title, 56))
+        axes.set_title(printable(title.replace("\n", ", "), 56))
     side_legend(figure)
     return finish(figure, None, f"Clips of {data_name(clips)}. Numbers are frames.")
