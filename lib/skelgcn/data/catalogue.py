@@ -1,40 +1,163 @@
 """`load`: from a name or a path to prepared clips."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..files import digest, home
-from .clips import Clips
+from ..files import PACKAGE, digest, home
+from . import held, ntu, own
+from .clip import Clip, Skipped
+from .clips import About, Clips
 from .dataset import DataSet
 from .download import download
 from .irds import IRDS
-from .sources import existing, stamp
+from .options import Options
+from .report import report
+from .sources import existing, listing, reading, stamp
 from .store import open_store, prepare
+from .uav import UAV_HUMAN
 from .ucla import NW_UCLA
 from .utd import UTD_MHAD
 
 Source = str | Path | Sequence[str | Path] | None
 
-DATASETS: dict[str, DataSet | None] = {"mannequin": None} | {s.about.name: s for s in (UTD_MHAD, NW_UCLA, IRDS)}
+# None stands for the set that is generated, not read.
+DATASETS: dict[str, DataSet | None] = {"mannequin": None} | {
+    dataset.about.name: dataset for dataset in (ntu.NTU60, ntu.NTU120, UAV_HUMAN, UTD_MHAD, NW_UCLA, IRDS)
+}
 
 
 def load(name: str | Path, source: Source = None, **options: Any) -> Clips:
-    """The clips of a data set, prepared once and then opened from their store."""
-    if name not in DATASETS:
-        raise ValueError(f"Unknown data set {name!r}. Choose from {', '.join(DATASETS)}.")
-    dataset, stores = DATASETS[str(name)], home() / "stores"
-    if dataset is None:
+    """The clips of a data set in `DATASETS`, or of one's own files; prepared once, then opened from their store.
+
+    `source` is a zip, a folder, a file that another tool prepared, or a list of them. Without one, the archive is
+    looked for in `SKELGCN_HOME` and downloaded if its makers allow that. A path in place of a name is a manifest, a
+    folder of classes or a prepared file; it needs `layout=` or a layout.json. For the other options, see `Options`.
+    """
+    paths = [existing(path) for path in ([source] if isinstance(source, str | Path) else source or []) if path]
+    if not isinstance(name, str) or name.lower() not in DATASETS:
+        if not name or not Path(name).expanduser().exists():
+            raise ValueError(f"{str(name)!r} is neither a data set nor a path. Choose from {', '.join(DATASETS)}.")
+        if paths:
+            raise ValueError(f"Give the name of a data set and its source, or a path alone; got {name} and {source}.")
+        return _own(existing(name), options)
+    if (dataset := DATASETS[name.lower()]) is None:
+        if paths or options:
+            raise ValueError("mannequin is generated: it takes no source and no options. Name the set that you have.")
         from . import mannequin
 
-        return prepare(stores / f"mannequin-{digest(Path(mannequin.__file__).read_text())}", mannequin.read)
-    prefix = f"{name}-{digest([(Path(__file__).parent / f'{m}.py').read_text() for m in ('utd', 'ucla', 'irds')])[:8]}"
-    paths = [existing(path) for path in ([source] if isinstance(source, str | Path) else source or []) if path]
-    if not paths:
-        paths = [home() / dataset.archives[0]]
-        if not paths[0].exists():
-            if len(prepared := list(stores.glob(prefix + "*"))) == 1:
-                return open_store(prepared[0])
-            download(dataset.url, paths[0], dataset.sha256)
-    folder = stores / (prefix + digest(list(map(stamp, paths)))[:12])
-    return prepare(folder, lambda: (dataset.about, dataset.read(paths)))
+        return prepare(home() / "stores" / f"mannequin-{_code('mannequin')}", mannequin.read)
+    if paths and all(map(held.files_of, paths)):
+        return _held(paths, options, dataset)
+    if options:
+        raise ValueError(f"The makers' files of {name} take no options; got {', '.join(options)}.")
+    return _published(dataset, paths)
+
+
+def _published(dataset: DataSet, given: list[Path]) -> Clips:
+    name = dataset.about.name
+    paths = [path for source in given for path in _archives(dataset, source) or [source]]
+    if not (paths := paths or _archives(dataset, home() / name) or _archives(dataset, home())):
+        if len(prepared := list((home() / "stores").glob(_prefix(name) + "*"))) == 1:
+            return open_store(prepared[0])
+        paths = [_fetch(dataset)]
+    stamps, excluded = [stamp(path) for path in paths], None
+    if dataset.parse is ntu.parse and (excluded := ntu.exclusions(dataset, paths)) is None:
+        try:
+            if _folder(name, [stamps, None]).exists():  # asking again would slow every opening
+                raise FileNotFoundError(f"Get it from {ntu.EXCLUSIONS_URL} and save it beside the source.")
+            download(ntu.EXCLUSIONS_URL, home() / ntu.EXCLUSIONS, ntu.EXCLUSIONS_SHA256)
+            excluded = ntu.exclusions(dataset, paths)
+        except FileNotFoundError as error:
+            print(f"Without the makers' exclusion list the splits of {name} are not official. {error}", file=sys.stderr)
+    return _prepare(name, [stamps, excluded], lambda: (dataset.about, dataset.read(paths, set(excluded or ()))))
+
+
+def _archives(dataset: DataSet, folder: Path) -> list[Path]:
+    """The set's archives, if the folder holds them all under the makers' names."""
+    paths = [folder / archive for archive in dataset.archives]
+    if not all(path.is_file() for path in paths):
+        return []
+    # Two sets call their archive Skeleton.zip.
+    shared = dataset.archives == UTD_MHAD.archives
+    return [] if shared and not any(map(dataset.clip_of, listing(paths[0]))) else paths
+
+
+def _fetch(dataset: DataSet) -> Path:
+    name, first = dataset.about.name, dataset.archives[0]
+    folder = home() / name if (home() / first).exists() and len(dataset.archives) == 1 else home()
+    if not dataset.url:
+        raise FileNotFoundError(
+            f"{name} must be requested from its makers at {dataset.page}. Get {' and '.join(dataset.archives)} and put "
+            f"{'them' if len(dataset.archives) > 1 else 'it'} in {folder}, or pass the path as `source`."
+        )
+    return download(dataset.url, folder / first, dataset.sha256)
+
+
+def _held(paths: list[Path], given: dict[str, Any], dataset: DataSet | None) -> Clips:
+    files = list(dict.fromkeys(file for path in paths for file in held.files_of(path)))
+    labels = [held.label_file(file) for file in files if file.suffix == ".npy"]
+    options = _options(files[0].parent, given, {"layout": dataset.about.layout} if dataset else {})
+    name = dataset.about.name if dataset else paths[0].stem
+    key = [[stamp(file) for file in files + labels if file.exists()], asdict(options)]
+    return _prepare(name if dataset else f"own-{name}", key, lambda: held.read(files, options, name, dataset))
+
+
+def _own(path: Path, given: dict[str, Any]) -> Clips:
+    if (path / "frames.f32").exists():
+        return open_store(path)
+    if held.files_of(path):
+        return _held([path], given, None)
+    if path.is_file() and path.suffix.lower() != ".zip" and not own.manifest_in(path):
+        raise ValueError(f"{path} is not a set of clips. List it in a manifest, or put it in a folder for its class.")
+    options = _options(path, given, {})
+    manifest = own.manifest_in(path)
+    rows = own.listed(manifest) if manifest else []
+    name = manifest.parent.name if manifest and manifest.stem.lower() == "manifest" else path.stem
+    key = [[(stamp(clip), facts) for clip, facts in rows] if manifest else stamp(path), asdict(options)]
+
+    def read() -> tuple[About, Iterable[Clip | Skipped]]:
+        clips = own.from_manifest(rows, options, name) if manifest else own.from_folders(path, options, name)
+        return About(name, options.layout), clips
+
+    return _prepare(f"own-{name}", key, read)
+
+
+def _options(path: Path, given: dict[str, Any], defaults: dict[str, Any]) -> Options:
+    """Keywords win over the layout.json that is in the folder or zip, or beside the file."""
+    beside = (path if path.is_dir() else path.parent) / "layout.json"
+    files = (listing(path) if path.suffix.lower() == ".zip" else []) + (listing(beside) if beside.exists() else [])
+    given = {key: value for key, value in given.items() if value is not None}
+    if file := next((file for file in files if file.base == "layout.json"), None):
+        with reading(file.where):
+            stated = file.json()
+            stated = stated if isinstance(stated, dict) else {"layout": stated}
+            return Options.of(({} if "joints" in stated else defaults) | stated | given)
+    return Options.of(defaults | given)
+
+
+def _prepare(name: str, key: Any, read: Callable[[], tuple[About, Iterable[Clip | Skipped]]]) -> Clips:
+    folder = _folder(name, key)
+    is_new = not folder.exists()
+    clips = prepare(folder, read)
+    if is_new:
+        print(report(clips), file=sys.stderr)
+    return clips
+
+
+def _folder(name: str, key: Any) -> Path:
+    return home() / "stores" / (_prefix(name) + digest(key)[:12])
+
+
+def _prefix(name: str) -> str:
+    readers = sorted(path.stem for path in (PACKAGE / "data").glob("*.py"))
+    others = ("batches", "sampling", "mannequin", "report", "download")
+    return f"{name}-{_code(*(module for module in readers if not module.startswith(others)))[:8]}"
+
+
+def _code(*modules: str) -> str:
+    """A hash of the code that makes a store, so that a changed reader never meets an old one."""
+    paths = [PACKAGE / "layout.py", *(PACKAGE / "data" / f"{name}.py" for name in ("clip", "clips", "store", *modules))]
+    return digest([path.read_text("utf-8") for path in paths])

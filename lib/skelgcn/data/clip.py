@@ -1,5 +1,7 @@
 """One clip, and the one check that every clip passes on its way to a store or a prediction."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +11,7 @@ from ..layout import LAYOUTS, Layout
 
 MAX_FRAMES = 1_000_000
 MAX_PERSONS = 32
+MAX_VALUES = 100_000_000
 MAX_COORDINATE = 1e12
 
 Label = int | float | str
@@ -38,6 +41,26 @@ class Skipped:
     reason: str
 
 
+def check_joints(joints: int, layout: Layout, name: str) -> None:
+    if joints != len(layout):
+        alike = " or ".join(other.name for other in LAYOUTS.values() if len(other) == joints)
+        raise ValueError(
+            f"{name} has {joints} joints{f' (as {alike} has)' if alike else ''}, but the layout is {layout}. "
+            "Name the right layout, or convert with Layout.convert."
+        )
+
+
+def check_size(shape: Sequence[int], name: str) -> None:
+    """Refuse a (persons, frames, ...) past the limits, before any memory is asked for."""
+    persons, frames, *_ = shape
+    if frames > MAX_FRAMES or persons > MAX_PERSONS:
+        raise ValueError(
+            f"{name} has {persons} persons and {frames:,} frames; the limits are {MAX_PERSONS} and {MAX_FRAMES:,}."
+        )
+    if math.prod(shape) > MAX_VALUES:
+        raise ValueError(f"{name} has {math.prod(shape):,} coordinates; the limit for a clip is {MAX_VALUES:,}.")
+
+
 def checked(array: Any, layout: Layout, name: str = "The clip") -> np.ndarray:
     """`array` as float32 (persons, frames, joints, coords), with zeros for a joint that is not finite."""
     try:
@@ -52,19 +75,10 @@ def checked(array: Any, layout: Layout, name: str = "The clip") -> np.ndarray:
             "with 2 or 3 coords."
         )
     array = array if array.ndim == 4 else array[None]
-    persons, frames, joints, coords = array.shape
-    if joints != len(layout):
-        alike = " or ".join(other.name for other in LAYOUTS.values() if len(other) == joints)
-        raise ValueError(
-            f"{name} has {joints} joints{f' (as {alike} has)' if alike else ''}, but the layout is {layout}. "
-            "Name the right layout, or convert with Layout.convert."
-        )
-    if layout.up_axis >= coords:
+    check_joints(array.shape[2], layout, name)
+    check_size(array.shape, name)
+    if layout.up_axis >= array.shape[3]:
         raise ValueError(f"{name} is 2D, but the layout's up axis is {layout.up}.")
-    if frames > MAX_FRAMES or persons > MAX_PERSONS:
-        raise ValueError(
-            f"{name} has {persons} persons and {frames:,} frames; the limits are {MAX_PERSONS} and {MAX_FRAMES:,}."
-        )
     if not np.abs(array).max() <= MAX_COORDINATE:
         array = np.where(np.isfinite(array).all(-1, keepdims=True), array, np.float32(0))
         if np.abs(array).max() > MAX_COORDINATE:

@@ -63,7 +63,7 @@ class Clips:
                 raise ValueError(f"There are {len(arrays)} arrays but {len(values)} {what}; give one for each array.")
         names = range(len(arrays)) if ids is None else ids
         who = [None] * len(arrays) if subjects is None else subjects
-        clips = (Clip(str(id), *rest) for id, *rest in zip(names, labels, arrays, who, strict=True))
+        clips = map(Clip, map(str, names), labels, arrays, who)
         buffer = io.BytesIO()
         contents = pack(clips, About(name, Layout.of(layout)), buffer.write)
         return cls.from_contents(contents, np.frombuffer(buffer.getbuffer(), dtype="<f4"))
@@ -144,6 +144,10 @@ class Clips:
         if not 0 <= fold < folds:
             raise ValueError(f"fold must be from 0 to {folds - 1}; got {fold}.")
         held = self._fold(fold, folds)
+        if held.all() or not held.any():
+            raise ValueError(
+                f"{self.name} has too few {'subjects' if self._by_subject else 'clips'} for {folds} folds."
+            )
         return self[~held], self[held]
 
     def copies_in(self, other: "Clips") -> np.ndarray:

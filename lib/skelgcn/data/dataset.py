@@ -9,7 +9,7 @@ import numpy as np
 
 from .clip import Clip, Skipped
 from .clips import About
-from .sources import File, each, listing, reading
+from .sources import File, each, listing, members, reading
 
 EXCLUDED = "on the makers' exclusion list"
 
@@ -34,7 +34,7 @@ class DataSet:
     url: str = ""
     sha256: str | None = None
     page: str = ""
-    ignore: str = ""  # a folder of the archive that holds other files under the same names
+    ignore: str | None = None  # a folder of the archive that holds other files under the same names
 
     def clip(self, id: str) -> Clip | None:
         """All that the name tells of a clip, or None if it is not a name in this set."""
@@ -46,32 +46,41 @@ class DataSet:
         sides = {protocol: "train" if train else "test" for protocol, train in trains.items()}
         return Clip(id, self.about.classes[number], None, subject, sides)
 
+    def clip_of(self, file: File) -> Clip | None:
+        return self.clip(self._id(file)) if self._may_be(file) else None
+
     def read(self, paths: Sequence[Path], excluded: Collection[str] = ()) -> Iterator[Clip | Skipped]:
-        """The clips in these zips and folders, in the order of their names."""
+        """The clips in these zips and folders, in the order of their names. A folder without clips may hold zips."""
         files: dict[str, File] = {}
-        for file in (file for path in paths for file in listing(path)):
-            if file.suffix != self.suffix or (self.ignore and self.ignore in file.name.lower().split("/")):
-                continue
-            id = file.base[: -len(self.suffix)]
-            first = files.setdefault(id.upper(), file)
-            if first is not file and self.clip(id):
-                with reading(file.where):
-                    if first.read() != file.read():
-                        raise ValueError(f"{first.where} has the same name but other content. Remove one of them.")
-        if not any(self.clip(file.base[: -len(self.suffix)]) for file in files.values()):
-            raise ValueError(
-                f"There is no clip of {self.about.name} in {', '.join(map(str, paths))}: expected the {self.suffix} "
-                f"files of {' and '.join(self.archives)}, under their own names."
-            )
+        for path in paths:
+            found = listing(path)
+            if not any(map(self.clip_of, found)):
+                found = [member for file in found if file.suffix == ".zip" for member in members(file)]
+            if not any(map(self.clip_of, found)):
+                raise ValueError(
+                    f"There is no clip of {self.about.name} in {path}: expected the {self.suffix} files of "
+                    f"{' and '.join(self.archives)}, under their own names."
+                )
+            for file in filter(self._may_be, found):
+                first = files.setdefault(self._id(file).upper(), file)
+                if first is not file and self.clip_of(file):
+                    with reading(file.where):
+                        if first.read() != file.read():
+                            raise ValueError(f"{first.where} has the same name but other content. Remove one.")
 
         def one(file: File) -> Clip | Skipped:
-            id = file.base[: -len(self.suffix)]
-            if (clip := self.clip(id)) is None:
-                return Skipped(id, f"not the name of a clip of {self.about.name}")
-            if id.upper() in excluded:
-                return Skipped(id, EXCLUDED)
+            if (clip := self.clip_of(file)) is None:
+                return Skipped(self._id(file), f"not the name of a clip of {self.about.name}")
+            if clip.id.upper() in excluded:
+                return Skipped(clip.id, EXCLUDED)
             with reading(file.where):
                 clip.array, clip.notes = self.parse(file) if file.size else (np.empty(0), {})
             return clip
 
         return each(one, [files[id] for id in sorted(files)], self.about.name)
+
+    def _may_be(self, file: File) -> bool:
+        return file.suffix == self.suffix and self.ignore not in file.name.lower().split("/")
+
+    def _id(self, file: File) -> str:
+        return file.base[: -len(self.suffix)]

@@ -7,14 +7,19 @@ from .clips import About
 from .dataset import DataSet, Poses
 from .sources import File
 
-CLASSES = (
+CLASSES = (  # noqa: SIM905
     "elbow flexion left, elbow flexion right, shoulder flexion left, shoulder flexion right, shoulder abduction left, "
     "shoulder abduction right, shoulder forward elevation, side tap left, side tap right"
 ).split(", ")
 
 
 def parse(file: File) -> Poses:
-    return np.loadtxt(file.text().splitlines(), np.float32, delimiter=",", ndmin=2).reshape(-1, 25, 3), {}
+    rows = {number: line for number, line in enumerate(file.text().splitlines(), 1) if line.strip()}
+    for number, line in rows.items():
+        if line.count(",") != 74:
+            raise ValueError(f"line {number} is not 75 numbers with commas between them.")
+    values = np.loadtxt(rows.values(), np.float32, comments=None, delimiter=",") if rows else np.empty(0)
+    return values.reshape(-1, 25, 3), {}
 
 
 IRDS = DataSet(

@@ -1,12 +1,13 @@
 """The files of a source, alike whether it is a zip, a folder or one file."""
 
+import io
 import json
 import os
 import re
 import zipfile
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from tqdm import tqdm
 
 from ..files import home
 
-MAX_FILE_BYTES = 256 * 2**20
+MAX_FILE_BYTES = 128 * 2**20
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -80,21 +81,22 @@ def existing(path: str | Path) -> Path:
 
 
 def single(path: Path) -> File:
-    return File(path.name, str(path), path.stat().st_size, partial(path.open, "rb"))
+    return File(path.name, str(path), path.stat().st_size, partial(_open, path))
 
 
 def listing(path: Path) -> list[File]:
     """The files at any depth, in the order of their names, without hidden ones."""
     if path.is_dir():
-        found = [File(name, at, stat.st_size, partial(open, at, "rb")) for name, at, stat in _walk(str(path))]
-    elif path.suffix.lower() == ".zip":
-        with reading(path):
-            archive = zipfile.ZipFile(path)
-        members = ((info.filename.replace("\\", "/").removeprefix("./"), info) for info in archive.infolist())
-        found = [File(name, f"{path}/{name}", info.file_size, partial(archive.open, info)) for name, info in members]
-    else:
-        return [single(path)]
-    return sorted((file for file in found if not _CLUTTER.search(file.name)), key=lambda file: file.name)
+        return _tidied(File(name, at, stat.st_size, partial(_open, at)) for name, at, stat in _walk(str(path)))
+    return members(single(path)) if path.suffix.lower() == ".zip" else [single(path)]
+
+
+def members(file: File) -> list[File]:
+    """The files in a zip. They keep it open, and it closes with the last of them."""
+    with reading(file.where):
+        archive = zipfile.ZipFile(file.where if Path(file.where).is_file() else io.BytesIO(file.read()))
+    named = ((info.filename.replace("\\", "/").removeprefix("./"), info) for info in archive.infolist())
+    return _tidied(File(name, f"{file.where}/{name}", i.file_size, partial(archive.open, i)) for name, i in named)
 
 
 def stamp(path: Path) -> list[Any]:
@@ -118,7 +120,13 @@ def progress(items: Any, title: str) -> Any:
     return tqdm(items, desc=f"Preparing {title}", unit=" clips", delay=3, mininterval=2)
 
 
-_CLUTTER = re.compile(r"(^|/)(\.|__MACOSX/|$)")
+def _open(path: str | Path) -> IO[bytes]:
+    return Path(path).open("rb")
+
+
+def _tidied(files: Iterable[File]) -> list[File]:
+    clutter = re.compile(r"(^|/)(\.|__MACOSX/|Thumbs\.db$|desktop\.ini$|$)")
+    return sorted((file for file in files if not clutter.search(file.name)), key=lambda file: file.name)
 
 
 def _walk(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator[tuple[str, str, os.stat_result]]:
@@ -131,5 +139,5 @@ def _walk(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterato
             continue
         if entry.is_dir():
             yield from _walk(entry.path, f"{prefix}{entry.name}/", (*above, real))
-        else:
+        elif entry.is_file():
             yield prefix + entry.name, entry.path, entry.stat()

@@ -1,5 +1,6 @@
 """Clips on disk: `frames.f32`, which is memory-mapped, and `index.json`."""
 
+import errno
 import json
 import os
 import shutil
@@ -47,5 +48,10 @@ def _write(folder: Path, about: About, clips: Iterable[Clip | Skipped]) -> None:
             os.fsync(file.fileno())
         write_json(partial / "index.json", {"format": FORMAT, "fingerprint": digest(contents), **contents}, indent=None)
         partial.rename(folder)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        advice = "Free some space, or set SKELGCN_HOME to another disk."
+        raise OSError(error.errno, f"There is no room for the store {folder}. {advice}") from None
     finally:
         shutil.rmtree(partial, ignore_errors=True)

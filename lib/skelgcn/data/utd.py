@@ -7,7 +7,7 @@ from .clips import About
 from .dataset import DataSet, Poses
 from .sources import File
 
-CLASSES = (
+CLASSES = (  # noqa: SIM905
     "swipe left, swipe right, wave, clap, throw, cross arms, basketball shoot, draw x, draw circle clockwise, "
     "draw circle anticlockwise, draw triangle, bowling, boxing, baseball swing, tennis swing, arm curl, tennis serve, "
     "push, knock, catch, pick up and throw, jog, walk, sit to stand, stand to sit, lunge, squat"

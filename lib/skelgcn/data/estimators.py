@@ -1,0 +1,78 @@
+"""The JSON that OpenPose and Ultralytics write."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..layout import LAYOUTS
+from .clip import check_joints
+from .dataset import Poses
+from .options import Options
+from .sources import File, reading
+from .tracks import Bodies
+
+KINECT = [LAYOUTS[name] for name in ("ntu25", "ucla20", "utd20")]
+
+
+def frames_in(file: File) -> list[Any]:
+    """The frames in a file: one, a list of them, one a line, or a list of detections that each name their frame."""
+    if file.suffix in (".jsonl", ".ndjson"):
+        return [json.loads(line) for line in file.text().splitlines() if line.strip()]
+    content = file.json()
+    if not isinstance(content, list) or all(isinstance(item, dict) and "keypoints" in item for item in content):
+        if not (isinstance(content, list) and content and all("frame" in item for item in content)):
+            return [content]
+        frames: dict[float, list[Any]] = {}
+        for item in content:
+            frames.setdefault(float(item["frame"]), []).append(item)
+        return [frames[number] for number in sorted(frames)]
+    return content
+
+
+def parse(files: Sequence[File], options: Options) -> Poses:
+    """One clip, from one file or from a file a frame."""
+    numbered: dict[int, File] = {}
+    for file in files:
+        number = int(["0", *re.findall(r"\d+", file.base)][-1])
+        if (first := numbered.setdefault(number, file)) is not file:
+            raise ValueError(f"{first.name} and {file.name} are both frame {number}. Give each clip its own folder.")
+    rows, clock = [], 0
+    for _, file in sorted(numbered.items()):
+        with reading(file.where):
+            frames = frames_in(file)
+            if len(frames) > 1 and len(files) > 1:
+                raise ValueError("it is a whole clip, but lies among others. Name one file.")
+            for time, frame in enumerate(frames, clock):
+                rows += [(time, *body) for body in _bodies(frame, options)]
+        clock += len(frames)
+    if not rows:
+        return np.empty(0), {}
+    times, poses, ids = zip(*rows, strict=True)
+    bodies = Bodies.of(times, np.stack(poses)) if None in ids else Bodies.of(times, np.stack(poses), ids).join()
+    return bodies.most_seen(options.persons).clip()
+
+
+def _bodies(frame: Any, options: Options) -> list[tuple[np.ndarray, Any]]:
+    """(joints, coords) and a track id or None, for each person in a frame."""
+    if isinstance(frame, dict) and "people" in frame:
+        maker, layouts = "OpenPose", "openpose25, openpose25b or openpose18"
+        flat = [person.get("pose_keypoints") or person["pose_keypoints_2d"] for person in frame["people"]]
+        found = [(np.array(values, float).reshape(-1, 3), None) for values in flat]
+    elif isinstance(frame, list) and all(isinstance(item, dict) and "keypoints" in item for item in frame):
+        maker, layouts, found = "Ultralytics", "coco17", []
+        for item in frame:
+            x, y = item["keypoints"]["x"], item["keypoints"]["y"]
+            found.append(
+                (np.array([x, y, item["keypoints"].get("visible") or [1] * len(x)], float).T, item.get("track_id"))
+            )
+    else:
+        raise ValueError('it is neither OpenPose JSON (with "people") nor Ultralytics JSON (lists with "keypoints").')
+    if options.layout in KINECT:
+        raise ValueError(f"it is {maker} output, in layout {layouts}, but the layout asked for is {options.layout}.")
+    for points, _ in found:
+        if len(points):
+            check_joints(len(points), options.layout, "it")
+    return [(options.coordinates(points[:, :2], points[:, 2]), id) for points, id in found if len(points)]
