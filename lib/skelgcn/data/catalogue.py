@@ -153,7 +153,7 @@ def _folder(name: str, key: Any) -> Path:
 
 def _prefix(name: str) -> str:
     readers = sorted(path.stem for path in (PACKAGE / "data").glob("*.py"))
-    others = ("batches", "sampling", "mannequin", "report", "download")
+    others = ("batches", "sampling", "mannequin", "report", "download", "parallel")
     return f"{name}-{_code(*(module for module in readers if not module.startswith(others)))[:8]}"
 
 

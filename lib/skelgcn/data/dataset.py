@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from .clip import Clip, Skipped
 from .clips import About
-from .sources import File, each, listing, members, reading
+from .parallel import each
+from .sources import File, listing, members, reading
 
 EXCLUDED = "on the makers' exclusion list"
 
@@ -68,19 +70,26 @@ class DataSet:
                         if first.read() != file.read():
                             raise ValueError(f"{first.where} has the same name but other content. Remove one.")
 
-        def one(file: File) -> Clip | Skipped:
+        clips, wanted = [], []
+        for file in (files[id] for id in sorted(files)):
             if (clip := self.clip_of(file)) is None:
-                return Skipped(self._id(file), f"not the name of a clip of {self.about.name}")
-            if clip.id.upper() in excluded:
-                return Skipped(clip.id, EXCLUDED)
-            with reading(file.where):
-                clip.array, clip.notes = self.parse(file) if file.size else (np.empty(0), {})
-            return clip
-
-        return each(one, [files[id] for id in sorted(files)], self.about.name)
+                yield Skipped(self._id(file), f"not the name of a clip of {self.about.name}")
+            elif clip.id.upper() in excluded:
+                yield Skipped(clip.id, EXCLUDED)
+            else:
+                clips.append(clip)
+                wanted.append(file)
+        parsed = each(partial(_parsed, self.parse), wanted, sum(file.size for file in wanted), self.about.name)
+        for clip, (array, notes) in zip(clips, parsed, strict=True):
+            yield replace(clip, array=array, notes=notes)
 
     def _may_be(self, file: File) -> bool:
         return file.suffix == self.suffix and self.ignore not in file.name.lower().split("/")
 
     def _id(self, file: File) -> str:
         return file.base[: -len(self.suffix)]
+
+
+def _parsed(parse: Callable[[File], Poses], file: File) -> Poses:
+    with reading(file.where):
+        return parse(file) if file.size else (np.empty(0), {})

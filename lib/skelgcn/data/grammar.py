@@ -28,11 +28,12 @@ def parse(text: str, joints: int, coords: int) -> tuple[list[int], np.ndarray, l
         return int(word)
 
     frames, ids, starts, rows, at = [], [], [], [], 1
+    usual = ([f"{joints}"], [f"{joints}\r"])
     for frame in range(count(0, "frames", MAX_FRAMES) if lines else 0):
         bodies = count(at, "bodies", MAX_TRACKS)
         at += 1
         for _ in range(bodies):
-            if (found := count(at + 1, "joints", 9999)) != joints:
+            if lines[at + 1 : at + 2] not in usual and (found := count(at + 1, "joints", 9999)) != joints:
                 raise fault(at + 1, f"a body has {found} joints, but this format has {joints}")
             frames.append(frame)
             ids.append(lines[at].split(None, 1)[0])

@@ -13,7 +13,8 @@ from .clips import About
 from .dataset import DataSet
 from .options import Options
 from .own import sides_of
-from .sources import File, members, progress, reading, single
+from .parallel import progress
+from .sources import File, members, reading, single
 
 _ST_GCN = re.compile(r"(train|val|test|eval)_data(_joint)?\.npy")
 _SPLIT = re.compile(r"(?:(.+)_)?(train|val|test)(\d*)")
@@ -71,7 +72,7 @@ def read(
                 found = _st_gcn(path, options, sides_of(splits)) if path.suffix == ".npy" else _pyskl(path, options)
                 yield from (_named(clip, dataset) for clip in found) if dataset else found
 
-    return about, iter(progress(clips(), name))
+    return about, progress(clips(), name)
 
 
 def _named(clip: Clip, dataset: DataSet) -> Clip | Skipped:

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from . import estimators, poses
 from .clip import Clip, Skipped
+from .dataset import Poses
 from .options import Options
-from .sources import File, each, listing, reading, single
+from .parallel import each
+from .sources import File, listing, reading, single
 from .table import Table, find
 
 COLUMNS = {
@@ -112,14 +115,14 @@ def _read(entries: list[Entry], options: Options, name: str) -> Iterator[Clip]:
     labels, subjects = (_typed([entry.facts.get(key) for entry in entries]) for key in ("label", "subject"))
     sides = sides_of({entry.facts["split"].lower() for entry in entries if "split" in entry.facts})
 
-    def one(entry: Entry) -> Clip:
-        array, notes = poses.parse(entry.files, options, entry.where)
+    size = sum(file.size for entry in entries for file in entry.files)
+    for entry, (array, notes) in zip(entries, each(partial(_parsed, options), entries, size, name), strict=True):
         side = {"given": sides[entry.facts["split"].lower()]} if "split" in entry.facts else {}
-        return Clip(
-            entry.id, labels[entry.facts["label"]], array, subjects.get(entry.facts.get("subject")), side, notes
-        )
+        yield Clip(entry.id, labels[entry.facts["label"]], array, subjects.get(entry.facts.get("subject")), side, notes)
 
-    return each(one, entries, name)
+
+def _parsed(options: Options, entry: Entry) -> Poses:
+    return poses.parse(entry.files, options, entry.where)
 
 
 def _typed(texts: list[str | None]) -> dict[str | None, Any]:

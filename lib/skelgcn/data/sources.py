@@ -6,23 +6,16 @@ import os
 import re
 import zipfile
 import zlib
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, TypeVar
-
-from tqdm import tqdm
+from typing import IO, Any
 
 from ..files import home
 
 MAX_FILE_BYTES = 128 * 2**20
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -94,7 +87,7 @@ def listing(path: Path) -> list[File]:
 def members(file: File) -> list[File]:
     """The files in a zip. They keep it open, and it closes with the last of them."""
     with reading(file.where):
-        archive = zipfile.ZipFile(file.where if Path(file.where).is_file() else io.BytesIO(file.read()))
+        archive = _Zip(file.where if Path(file.where).is_file() else io.BytesIO(file.read()))
     named = ((info.filename.replace("\\", "/").removeprefix("./"), info) for info in archive.infolist())
     return _tidied(File(name, f"{file.where}/{name}", i.file_size, partial(archive.open, i)) for name, i in named)
 
@@ -105,19 +98,10 @@ def stamp(path: Path) -> list[Any]:
     return [str(path), sorted((name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, _, stat in found)]
 
 
-def each(work: Callable[[Item], Result], items: Sequence[Item], title: str) -> Iterator[Result]:
-    """`work` on each item, in order, with a progress bar. Threads let one file inflate while another is parsed."""
-    ahead: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(3) as pool:
-        for item in progress(items, title):
-            ahead.append(pool.submit(work, item))
-            if len(ahead) > 16:
-                yield ahead.popleft().result()
-        yield from (future.result() for future in ahead)
-
-
-def progress(items: Any, title: str) -> Any:
-    return tqdm(items, desc=f"Preparing {title}", unit=" clips", delay=3, mininterval=2)
+class _Zip(zipfile.ZipFile):
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process opens the archive for itself."""
+        return _Zip, (self.filename or self.fp,)
 
 
 def _open(path: str | Path) -> IO[bytes]:
