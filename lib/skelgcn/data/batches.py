@@ -1,0 +1,68 @@
+"""Whole batches, sampled and augmented as tensors, straight from the store."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .clips import Clips
+from .sampling import Sampling
+
+
+@dataclass
+class Batch:
+    x: Tensor  # (clips, persons, frames, joints, coords)
+    rows: Tensor | None  # the persons present within clips x persons; None if all are
+    targets: Tensor
+
+
+class Batches:
+    """Gathers the chosen frames of many clips in one indexing operation.
+
+    The frames live on a CUDA device if they take under 40% of its free memory, and otherwise stream to it through
+    pinned memory. Persons are counted on the host, so making a batch never waits for the device.
+    """
+
+    def __init__(self, clips: Clips, device: torch.device) -> None:
+        self.clips, self.device = clips, device
+        with warnings.catch_warnings(action="ignore"):  # that the mapped array is read-only: nothing writes to it
+            self.data = torch.from_numpy(clips.data)
+        if device.type == "cuda" and self.data.nbytes < 0.4 * torch.cuda.mem_get_info(device)[0]:
+            self.data = self.data.to(device)
+        self.columns = np.stack([clips.index["start"], clips.frames, clips.persons, clips.targets])
+
+    def shuffled(self, size: int) -> list[np.ndarray]:
+        """An epoch: clip numbers in batches of at most `size`, from torch's random generator.
+
+        Clips are dealt out like cards, so no batch is a small remainder and each has nearly the same number of
+        persons: the libraries then meet only a few shapes.
+        """
+        order = torch.randperm(len(self.clips)).numpy()
+        order = order[np.argsort(self.clips.persons[order], kind="stable")]
+        count = -(-len(order) // size)
+        return [order[first::count] for first in torch.randperm(count).tolist()]
+
+    def take(self, numbers: np.ndarray, sampling: Sampling, crop: float | None = None, drop_joints: float = 0) -> Batch:
+        """The clips at `numbers`. Sampling is the test's, unless a `crop` is given: then it is random."""
+        columns = self.columns[:, numbers]
+        slots = int(columns[2].max())
+        present = np.arange(slots) < columns[2][:, None]
+        starts, lengths, persons, targets = _sent(torch.from_numpy(columns), self.data.device)
+        frames = (sampling.middles(lengths) if crop is None else sampling.random(lengths, crop))[:, None]
+        slot = torch.arange(slots, device=self.data.device)[:, None]
+        real = (slot < persons[:, None, None]) & (frames >= 0)  # (clips, persons, frames)
+        at = (starts[:, None, None] + slot * lengths[:, None, None] + frames) * real
+        keep = real[..., None]
+        if drop_joints:
+            keep = keep & (torch.rand(len(numbers), slots, 1, self.data.shape[1], device=keep.device) >= drop_joints)
+        x = self.data.index_select(0, at.flatten()).unflatten(0, at.shape).mul_(keep[..., None])
+        rows = None if present.all() else _sent(torch.from_numpy(np.flatnonzero(present)), self.device)
+        return Batch(_sent(x, self.device), rows, _sent(targets, self.device))
+
+
+def _sent(values: Tensor, device: torch.device) -> Tensor:
+    if device.type == "cuda" and values.is_cpu:
+        return values.pin_memory().to(device, non_blocking=True)
+    return values.to(device)

@@ -1,0 +1,38 @@
+"""Which frames of a clip a model sees."""
+
+from typing import Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from ..settings import Settings
+
+
+class Sampling(Settings):
+    """One frame from each of `frames` equal intervals (FLAGCN Eq. 13).
+
+    With `pad`, a shorter clip is left as it is and followed by empty frames (TFC-GCN, section 4.1).
+    """
+
+    frames: int = Field(ge=2, le=10_000)
+    mode: Literal["uniform", "pad"] = "uniform"
+
+    def middles(self, lengths: Tensor) -> Tensor:
+        """(clips, frames): the middle frame of each interval, as used at test; -1 for padding. Exact, in integers."""
+        steps = torch.arange(self.frames, device=lengths.device)
+        return self._padded((2 * steps + 1) * lengths[:, None] // (2 * self.frames), lengths)
+
+    def random(self, lengths: Tensor, crop: float = 1.0) -> Tensor:
+        """(clips, frames): any frame of each interval, within a random stretch of at least `crop` of the clip."""
+        draws = torch.rand(len(lengths), self.frames + 2, device=lengths.device)
+        share = crop + (1 - crop) * draws[:, :1]
+        places = (torch.arange(self.frames, device=lengths.device) + draws[:, 2:]) / self.frames
+        chosen = ((1 - share) * draws[:, 1:2] + share * places) * lengths[:, None]
+        return self._padded(chosen.long().minimum(lengths[:, None] - 1), lengths)
+
+    def _padded(self, chosen: Tensor, lengths: Tensor) -> Tensor:
+        if self.mode == "uniform":
+            return chosen
+        steps = torch.arange(self.frames, device=lengths.device)
+        return torch.where(lengths[:, None] > self.frames, chosen, torch.where(steps < lengths[:, None], steps, -1))

@@ -1,0 +1,54 @@
+"""The device, the precision that suits it, and a description of both."""
+
+import ctypes
+import os
+import platform
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+
+PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def pick_device(device: str | torch.device = "auto") -> torch.device:
+    """The named device; "auto" is CUDA, then MPS, then the CPU."""
+    cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    here = [*(["cuda"] if cards else []), *cards, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+    if str(device) not in ("auto", *here):
+        raise ValueError(f"There is no device {str(device)!r} on this machine. Choose from auto, {', '.join(here)}.")
+    return torch.device(here[0] if device == "auto" else device)
+
+
+def pick_precision(device: torch.device, precision: str = "auto") -> str:
+    """The named precision; "auto" is bf16 where the hardware has it, fp16 on older tensor cores, else fp32."""
+    if precision in PRECISIONS:
+        return precision
+    if precision != "auto":
+        raise ValueError(f"Unknown precision {precision!r}. Choose from auto, {', '.join(PRECISIONS)}.")
+    if device.type == "cuda":
+        major = torch.cuda.get_device_capability(device)[0]
+        return "bf16" if major >= 8 else "fp16" if major == 7 else "fp32"
+    return "bf16" if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else "fp32"
+
+
+def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:
+    return torch.autocast(device.type, PRECISIONS[precision], enabled=precision != "fp32")
+
+
+def keep_freed_memory() -> None:
+    """Ask glibc to reuse large freed blocks. Else it returns each to the kernel, and every step faults them in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(trim_threshold, 2**31 - 1)
+        mallopt(mmap_threshold, 2**30)
+
+
+def describe(device: torch.device) -> str:
+    """Such as "AMD EPYC, 2 of 2 threads" or "NVIDIA H100"."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    if device.type == "mps":
+        return "Apple MPS"
+    name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    return f"{name}, {torch.get_num_threads()} of {os.cpu_count()} threads"

@@ -1,0 +1,118 @@
+"""FLAGCN: Jiang, Yang, Liu and Zhang, Security and Communication Networks, 2021. Equation numbers are the paper's.
+
+The widths are a fit to the published size, not the authors' network. docs/readings.md gives each reading.
+"""
+
+from typing import Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from ..layout import Layout
+from .data_level import Config
+from .features import FLAGCN_FEATURES, Bodies
+from .layers import Conv, JointNorm, Semantics, aggregate, hop_adjacency, max_over_joints
+from .network import Network
+
+
+class FLAGConfig(Config):
+    rotation: float = Field(30.0, ge=0, le=180)
+    """Eq. 11; 0 is the last row of Table 4."""
+    inputs: str = Field("PBM", pattern="^P?B?M?$", min_length=1)
+    """Table 1: any of P, B and M, in that order."""
+    fusion: Literal["add", "cat"] = "add"
+    """Table 1: embed each feature and add, or join them and embed once."""
+    graph: Literal["frame", "mean", "max"] = "frame"
+    """Table 2: a graph for each frame, or its mean or maximum over time."""
+    branches: Literal["parallel", "frame", "adjacency", "summed"] = "parallel"
+    """Table 3."""
+    temporal: Literal["cnn", "interleaved", "lstm", "gru"] = "cnn"
+    """Table 4."""
+
+
+def embed(c_in: int, c_out: int) -> nn.Sequential:
+    """Eq. 5, twice."""
+    return nn.Sequential(Conv(c_in, c_out), nn.ReLU(inplace=True), Conv(c_out, c_out), nn.ReLU(inplace=True))
+
+
+def temporal_conv(channels: int) -> nn.Sequential:
+    """Eq. 12, with batch norm and ReLU."""
+    return nn.Sequential(Conv(channels, channels, 3, norm=True), nn.ReLU(inplace=True))
+
+
+class FLAGC(nn.Module):
+    """Eq. 8: ReLU(BN(W_f G_t x + Σ_k W_k Â_k x)), with Â_k of Eq. 10."""
+
+    adjacency: Tensor
+
+    def __init__(self, c_in: int, c_out: int, layout: Layout, config: FLAGConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.register_buffer("adjacency", hop_adjacency(layout), persistent=False)
+        if config.branches != "adjacency":
+            self.theta, self.phi = embed(c_in, c_out // 2), embed(c_in, c_out // 2)
+        graphs = {"parallel": 4, "frame": 1, "adjacency": 3, "summed": 3}[config.branches]
+        self.conv = Conv(graphs * c_in, c_out, norm=True)  # W_f and the three W_k, side by side
+
+    def frame_graph(self, x: Tensor) -> Tensor:
+        """Eq. 9: G_t = softmax(θ(x) φ(x)ᵀ), as (persons, frames, joints, joints). Row i is what joint i gathers."""
+        graph = (self.theta(x) @ self.phi(x).mT).float().softmax(-1).to(x.dtype)
+        if self.config.graph == "frame":
+            return graph
+        return graph.mean(1, keepdim=True) if self.config.graph == "mean" else graph.amax(1, keepdim=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        graphs = self.adjacency.to(x.dtype)
+        if self.config.branches != "adjacency":
+            frame = self.frame_graph(x)[..., None, :]
+            if self.config.branches == "parallel":
+                graphs = torch.cat([frame, graphs.expand(*frame.shape[:2], -1, -1, -1)], -2)
+            else:
+                graphs = frame if self.config.branches == "frame" else frame + graphs
+        return self.conv(aggregate(graphs, x)).relu_()
+
+
+class Recurrent(nn.Module):
+    """Table 4: two LSTM or GRU layers in place of the two convolutions."""
+
+    def __init__(self, kind: str, channels: int) -> None:
+        super().__init__()
+        self.rnn = (nn.LSTM if kind == "lstm" else nn.GRU)(channels, channels, num_layers=2, batch_first=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, enabled=False):
+            return self.rnn(x[:, :, 0].to(self.rnn.all_weights[0][0].dtype))[0][:, :, None].relu()
+
+
+class FLAGCN(Network):
+    """Fig. 4: after the data level come the point level, the spatial level and the temporal level."""
+
+    name = "flagcn"
+    Config = FLAGConfig
+    pooling = "max"
+
+    def __init__(self, layout: Layout, classes: int, config: FLAGConfig) -> None:
+        super().__init__(layout, classes, config)
+        widths = dict.fromkeys(config.inputs, 3) if config.fusion == "add" else {"cat": 3 * len(config.inputs)}
+        self.point = nn.ModuleDict(
+            {name: nn.Sequential(JointNorm(width, layout), *embed(width, 64)) for name, width in widths.items()}
+        )
+        self.spatial = nn.Sequential(*([Semantics(64, layout)] if config.semantics else []))
+        for c_in, c_out in ((64, 128), (128, 128), (128, 256)):
+            self.spatial.append(FLAGC(c_in, c_out, layout, config))
+            if config.temporal == "interleaved":
+                self.spatial.append(temporal_conv(c_out))
+        recurrent = config.temporal in ("lstm", "gru")
+        layers = [Recurrent(config.temporal, 256)] if recurrent else [temporal_conv(256), temporal_conv(256)]
+        self.temporal = nn.Sequential(*layers)
+        self.head = nn.Sequential(nn.Linear(256, 256), nn.ReLU(), nn.Dropout(0.2), nn.Linear(256, classes))
+
+    def inputs(self, bodies: Bodies) -> list[Tensor]:
+        inputs = [FLAGCN_FEATURES[name](bodies) for name in self.config.inputs]
+        return inputs if self.config.fusion == "add" else [torch.cat(inputs, -1)]
+
+    def features(self, inputs: list[Tensor]) -> Tensor:
+        first, *others = (embedding(x) for embedding, x in zip(self.point.values(), inputs, strict=True))
+        x = self.spatial(sum(others, first))  # Eq. 4, then (persons, frames, joints, 256)
+        return self.temporal(max_over_joints(x)).amax((1, 2))

@@ -1,0 +1,162 @@
+"""Layers that the models share. Activations are channels-last throughout: (persons, frames, joints, channels)."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..layout import Layout
+
+
+def channels_first(x: Tensor) -> Tensor:
+    """The view that torch's convolutions and pools expect. No value moves."""
+    return x.permute(0, 3, 1, 2)
+
+
+def channels_last(x: Tensor) -> Tensor:
+    return x.permute(0, 2, 3, 1)
+
+
+class Norm(nn.BatchNorm1d):
+    """Batch norm over the last axis."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.reshape(-1, self.num_features)).view(x.shape)
+
+
+class JointNorm(Norm):
+    """Batch norm with statistics of its own for each joint and channel."""
+
+    def __init__(self, channels: int, layout: Layout) -> None:
+        super().__init__(channels * len(layout))
+
+
+class Conv(nn.Module):
+    """A convolution along time, then batch norm if `norm`. With kernel 1 it is a point convolution.
+
+    A bias before a batch norm would cancel, so there is none unless `bias` asks for it.
+    """
+
+    def __init__(
+        self, c_in: int, c_out: int, kernel: int = 1, stride: int = 1, *,
+        groups: int = 1, norm: bool = False, bias: bool | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__()
+        self.kernel, self.stride, self.groups = kernel, stride, groups
+        bound = (c_in // groups * kernel) ** -0.5
+        self.weight = nn.Parameter(torch.empty(c_out, c_in // groups, kernel).uniform_(-bound, bound))
+        has_bias = not norm if bias is None else bias
+        self.bias = nn.Parameter(torch.empty(c_out).uniform_(-bound, bound)) if has_bias else None
+        self.norm = Norm(c_out) if norm else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = convolve(x, self.weight, self.bias, self.stride, self.groups)
+        return self.norm(x) if self.norm else x
+
+    @torch.no_grad()
+    def fold(self) -> None:
+        """Move the batch norm's stored statistics into the weights. For prediction only."""
+        if self.norm:
+            scale, shift = affine(self.norm)
+            self.weight *= scale[:, None, None]
+            self.bias = nn.Parameter(shift if self.bias is None else shift + scale * self.bias)
+            self.norm = None
+
+
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int = 1, groups: int = 1) -> Tensor:
+    """Convolve (persons, frames, joints, c_in) along frames with a (c_out, c_in / groups, kernel) weight."""
+    kernel = weight.shape[-1]
+    if kernel == 1 and not _float32_on_cpu(x):
+        return F.linear(x[:, ::stride] if stride > 1 else x, weight[..., 0], bias)
+    # A float32 product goes to MKL and a convolution to oneDNN, which is up to three times as fast on AMD processors.
+    # Dilating the joint axis, where the kernel is 1 wide, changes no value but keeps small batches in oneDNN too.
+    dilation = 2 if kernel == 1 else 1
+    y = F.conv2d(channels_first(x), weight[..., None], bias, (stride, 1), (kernel // 2, 0), (1, dilation), groups)
+    return channels_last(y)
+
+
+def _float32_on_cpu(x: Tensor) -> bool:
+    plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return plain and not torch.compiler.is_exporting()
+
+
+def affine(norm: Any) -> tuple[Tensor, Tensor]:
+    """The scale and shift that a batch norm applies in evaluation."""
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    return scale, norm.bias - scale * norm.running_mean
+
+
+def shortcut(c_in: int, c_out: int, stride: int = 1, bias: bool = False) -> nn.Module:
+    """A residual path: the input itself where shapes agree, else a point convolution with batch norm."""
+    return nn.Identity() if (c_in, stride) == (c_out, 1) else Conv(c_in, c_out, 1, stride, norm=True, bias=bias)
+
+
+def hop_adjacency(layout: Layout) -> Tensor:
+    """Λ^-1/2 A_k Λ^-1/2 for hop distances k = 0, 1, 2, as (joints, 3, joints)."""
+    hops = torch.stack([torch.from_numpy(layout.hops(distance)) for distance in range(3)])
+    scale = hops.sum(-1).clamp_min(1).rsqrt()
+    return (scale[:, :, None] * hops * scale[:, None, :]).transpose(0, 1).contiguous()
+
+
+def aggregate(graphs: Tensor, x: Tensor) -> Tensor:
+    """A_k x for each of K graphs, side by side: (persons, frames, joints, K * channels).
+
+    `graphs` is (joints, K, joints), or (persons, frames or 1, joints, K, joints). One point convolution of the result
+    is then the sum over k of W_k A_k x.
+    """
+    persons, frames, joints, _ = x.shape
+    stacked = graphs.to(x.dtype).flatten(-3, -2)
+    if stacked.ndim == 2 and not torch.compiler.is_exporting():
+        stacked = stacked.expand(persons, frames, -1, -1)  # else matmul transposes x to make one product
+    return (stacked @ x).view(persons, frames, joints, -1)
+
+
+def max_over_joints(x: Tensor) -> Tensor:
+    """(persons, frames, 1, channels). The pool remembers its winners, so its gradient is far cheaper than amax's."""
+    if x.requires_grad:
+        return channels_last(F.max_pool2d(channels_first(x), (1, x.shape[2])))
+    return x.amax(2, keepdim=True)
+
+
+class GraphLayer(nn.Module):
+    """TFC-GCN's Eq. 2: Swish(BN(Σ_k W_k (A_k ⊙ M_k) x) + residual). Only the entries of M that meet an edge exist."""
+
+    edges: Tensor
+    strengths: Tensor
+
+    def __init__(self, c_in: int, c_out: int, layout: Layout) -> None:
+        super().__init__()
+        adjacency = hop_adjacency(layout)
+        self.shape = adjacency.shape
+        self.register_buffer("edges", adjacency.flatten().nonzero()[:, 0], persistent=False)
+        self.register_buffer("strengths", adjacency.flatten()[self.edges], persistent=False)
+        self.mask = nn.Parameter(torch.ones(len(self.edges)))
+        self.conv = Conv(3 * c_in, c_out, norm=True)
+        self.residual = shortcut(c_in, c_out)
+
+    def graphs(self) -> Tensor:
+        """A_k ⊙ M_k as (joints, 3, joints)."""
+        return (
+            self.mask.new_zeros(self.shape.numel()).scatter(0, self.edges, self.strengths * self.mask).view(self.shape)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.silu(self.conv(aggregate(self.graphs(), x)) + self.residual(x))
+
+
+class Semantics(nn.Module):
+    """Ours, after SGN: add a learned vector for each joint and for the frame's place in the clip."""
+
+    WAVES = 8
+
+    def __init__(self, channels: int, layout: Layout) -> None:
+        super().__init__()
+        self.joints = nn.Parameter(torch.randn(len(layout), channels) * 0.3)
+        self.times = nn.Parameter(torch.randn(self.WAVES, channels) * 0.1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        frames = x.shape[1]
+        place = (torch.arange(frames, device=x.device)[:, None] + 0.5) / frames
+        waves = torch.cos(place * torch.arange(1, self.WAVES + 1, device=x.device) * torch.pi)
+        return x + (self.joints + (waves.to(self.times.dtype) @ self.times)[:, None]).to(x.dtype)

@@ -1,0 +1,197 @@
+"""TFC-GCN: Wang and Deng, Sensors 23(12):5593, 2023. Equation numbers are the paper's.
+
+The widths are a fit to the published size, not the authors' network. docs/readings.md gives each reading.
+"""
+
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field
+from torch import Tensor, nn
+
+from ..layout import Layout
+from . import features
+from .data_level import Config
+from .layers import Conv, GraphLayer, Norm, Semantics, channels_first, channels_last, convolve, shortcut
+from .network import Network
+
+Stream = Literal["CE", "PC", "PCP", "Gate"]
+
+
+class TFCConfig(Config):
+    inputs: str = Field("JBC", pattern="^J?V?B?C?$", min_length=1)
+    """Table 4: any of J, V, B and C, in that order."""
+    streams: tuple[Stream, ...] = Field(("CE", "PC", "PCP", "Gate"), min_length=1, max_length=4)
+    """Table 5."""
+    attention: bool = True
+    """SST-Att."""
+    displacement: Literal["spine", "same-joint"] = "spine"
+    """Eq. 4: what joint i at t - 1 is compared with at t + 1."""
+    bone_ratio: bool = False
+    """Add s_i of Eq. 5 to B."""
+    literal: bool = False
+    """Follow Eqs. 3, 5, 10 and 11 as printed."""
+
+
+class FullConv2(nn.Module):
+    """Eq. 6: a grouped, strided convolution of kernel 5. Each input channel feeds one output channel."""
+
+    members: Tensor
+
+    def __init__(self, c_in: int, c_out: int, stride: int) -> None:
+        super().__init__()
+        self.stride, bound = stride, (5 * c_in / c_out) ** -0.5
+        self.weight = nn.Parameter(torch.empty(c_in, 5).uniform_(-bound, bound))
+        members = F.one_hot(torch.arange(c_in) * c_out // c_in).T[..., None].float()
+        self.register_buffer("members", members, persistent=False)
+        self.norm = Norm(c_out)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # As a dense kernel that is mostly zeros: libraries run that several times as fast as small groups.
+        return self.norm(convolve(x, self.members * self.weight, None, self.stride))
+
+
+class CrossExtraction(nn.Module):
+    """Eq. 9. Each point convolution is one weight used twice, with a batch norm for each use."""
+
+    def __init__(self, channels: int, c_out: int, stride: int) -> None:
+        super().__init__()
+        inner = channels // 4
+        self.full_conv1 = Conv(channels, channels, 5, groups=channels, norm=True)
+        self.point_conv1, self.point_conv2 = Conv(channels, inner, bias=False), Conv(inner, channels, bias=False)
+        self.norms = nn.ModuleList(Norm(width) for width in (inner, inner, channels, channels))
+        self.full_conv2 = FullConv2(channels, c_out, stride)
+
+    def forward(self, h: Tensor) -> Tensor:
+        h1 = F.silu(self.full_conv1(h))
+        h1_ = self.norms[0](self.point_conv1(h1))
+        h2 = self.norms[1](self.point_conv1(h + h1))
+        h3 = F.silu(self.norms[2](self.point_conv2(h2)))
+        h3_ = F.silu(self.norms[3](self.point_conv2(h1_ + h2)))
+        return self.full_conv2(h3 + h3_)
+
+
+class PooledPointConv(nn.Module):
+    """Eq. 8 (PCP): an average and a maximum over three frames, each of its own point convolution."""
+
+    def __init__(self, channels: int, c_out: int, stride: int) -> None:
+        super().__init__()
+        self.window = {"kernel_size": (3, 1), "stride": (stride, 1), "padding": (1, 0)}
+        self.conv1, self.conv2 = Conv(channels, c_out), Conv(channels, c_out)
+
+    def forward(self, h: Tensor) -> Tensor:
+        average = F.avg_pool2d(channels_first(self.conv1(h)), **self.window)  # type: ignore[arg-type]
+        return channels_last(average + F.max_pool2d(channels_first(self.conv2(h)), **self.window))
+
+
+class Gate(nn.Module):
+    """Eq. 10. As printed the gate is a sigmoid of a sigmoid; we let the channel weights scale the map instead."""
+
+    def __init__(self, channels: int, c_out: int, stride: int, literal: bool) -> None:
+        super().__init__()
+        self.literal = literal
+        self.conv1, self.conv2 = Conv(channels, c_out, 1, stride), Conv(channels, c_out, 1, stride)
+        self.channel = nn.Sequential(
+            nn.Linear(c_out, c_out // 4), nn.ReLU(), nn.Linear(c_out // 4, c_out), nn.Sigmoid()
+        )
+
+    def forward(self, h: Tensor) -> Tensor:
+        g1, g2 = self.conv1(h), self.conv2(h)
+        weights = self.channel(g2.mean((1, 2), keepdim=True))
+        return g1 * torch.sigmoid(weights if self.literal else weights * g2)
+
+
+class TFCBlock(nn.Module):
+    """Section 3.3: the streams share the output's channels equally, beside a strided residual."""
+
+    def __init__(self, channels: int, stride: int, config: TFCConfig) -> None:
+        super().__init__()
+        make = {
+            "CE": lambda c: CrossExtraction(channels, c, stride),
+            "PC": lambda c: nn.Sequential(Conv(channels, c, 1, stride, norm=True), nn.ReLU()),  # Eq. 7
+            "PCP": lambda c: PooledPointConv(channels, c, stride),
+            "Gate": lambda c: Gate(channels, c, stride, config.literal),
+        }
+        names = [name for name in make if name in config.streams]
+        self.streams = nn.ModuleDict({name: make[name]((channels + i) // len(names)) for i, name in enumerate(names)})
+        self.residual = shortcut(channels, channels, stride)
+
+    def forward(self, h: Tensor) -> Tensor:
+        return torch.cat([stream(h) for stream in self.streams.values()], -1) + self.residual(h)
+
+
+class SSTAtt(nn.Module):
+    """Eq. 11. We add a sigmoid to each factor, then batch norm, a residual and Swish; `literal` has none of them."""
+
+    def __init__(self, channels: int, literal: bool) -> None:
+        super().__init__()
+        self.fcn = Conv(channels, channels // 4, norm=True)
+        self.time, self.joint = Conv(channels // 4, channels), Conv(channels // 4, channels)
+        self.norm = None if literal else Norm(channels)
+
+    def attention(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The two factors: (persons, frames, 1, channels) and (persons, 1, joints, channels)."""
+        frames = x.shape[1]
+        inner = F.hardswish(self.fcn(torch.cat([x.mean(2), x.mean(1)], 1)[:, :, None]))
+        time, joint = self.time(inner[:, :frames]), self.joint(inner[:, frames:]).transpose(1, 2)
+        return (time.sigmoid(), joint.sigmoid()) if self.norm else (time, joint)
+
+    def forward(self, x: Tensor) -> Tensor:
+        time, joint = self.attention(x)
+        weighted = x * time * joint
+        return F.silu(self.norm(weighted) + x) if self.norm else weighted
+
+
+class TemporalLayer(nn.Module):
+    """The plain temporal convolution at the start of each input branch."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.conv = Conv(channels, channels, 5, norm=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.silu(self.conv(x) + x)
+
+
+class TFCGCN(Network):
+    """Fig. 1: a branch for each input, fused early; two stages of graph layer, TFC block and SST-Att."""
+
+    name = "tfc-gcn"
+    Config = TFCConfig
+
+    def __init__(self, layout: Layout, classes: int, config: TFCConfig) -> None:
+        super().__init__(layout, classes, config)
+        widths = {"J": 3 if config.literal else 6, "V": 6, "B": 9 if config.literal or config.bone_ratio else 6, "C": 3}
+
+        def attention(channels: int) -> list[nn.Module]:
+            return [SSTAtt(channels, config.literal)] if config.attention else []
+
+        def branch(c_in: int) -> nn.Module:
+            semantics = [Semantics(48, layout)] if config.semantics else []
+            return nn.Sequential(
+                Norm(c_in), GraphLayer(c_in, 48, layout), *semantics, TemporalLayer(48),
+                GraphLayer(48, 48, layout), *attention(48),
+                GraphLayer(48, 24, layout), *attention(24),
+            )  # fmt: skip
+
+        self.branches = nn.ModuleDict({name: branch(widths[name]) for name in config.inputs})
+        self.main = nn.Sequential(
+            GraphLayer(24 * len(config.inputs), 64, layout), TFCBlock(64, 2, config), *attention(64),
+            GraphLayer(64, 96, layout), TFCBlock(96, 2, config), *attention(96),
+        )  # fmt: skip
+        self.head = nn.Sequential(nn.Dropout(0.25), nn.Linear(96, classes))
+
+    def inputs(self, bodies: features.Bodies) -> list[Tensor]:
+        config = self.config
+        make = {
+            "J": lambda: features.joints(bodies, absolute=not config.literal),
+            "V": lambda: features.velocity(bodies),
+            "B": lambda: features.bone_geometry(bodies, ratio=config.literal or config.bone_ratio),
+            "C": lambda: features.displacement(bodies, same_joint=config.displacement == "same-joint"),
+        }
+        return [make[name]() for name in config.inputs]
+
+    def features(self, inputs: list[Tensor]) -> Tensor:
+        fused = torch.cat([branch(x) for branch, x in zip(self.branches.values(), inputs, strict=True)], -1)
+        return self.main(fused).mean((1, 2))  # from (persons, frames / 4, joints, 96)

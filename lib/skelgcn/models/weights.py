@@ -1,0 +1,89 @@
+"""A weights file: safetensors, with all that is needed to use the model in its metadata."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from ..data.clip import Label
+from ..data.sampling import Sampling
+from ..files import PACKAGE, write_atomically
+from ..layout import Layout
+from . import build
+from .network import Network
+
+FORMAT = 1
+FILE = "weights.safetensors"
+
+
+@dataclass
+class Weights:
+    """A trained model with the labels of its classes, the coordinates it was trained on and its sampling."""
+
+    model: Network
+    classes: list[Label]
+    coords: int
+    sampling: Sampling
+
+    def describe(self) -> dict[str, object]:
+        """All but the values, in plain types."""
+        return {
+            "model": self.model.name,
+            "config": self.model.config.model_dump(mode="json"),
+            "layout": asdict(self.model.layout),
+            "classes": self.classes,
+            "coords": self.coords,
+            "sampling": self.sampling.model_dump(),
+        }
+
+    @property
+    def checksum(self) -> str:
+        total = hashlib.sha256(json.dumps(self.describe(), sort_keys=True).encode())
+        for _, values in sorted(self._state().items()):
+            total.update(values.numpy().tobytes())
+        return total.hexdigest()[:16]
+
+    def save(self, path: Path) -> None:
+        about = json.dumps({"format": FORMAT, "checksum": self.checksum, **self.describe()})
+        write_atomically(path, safetensors.torch.save(self._state(), {"skelgcn": about}))
+
+    @classmethod
+    def load(cls, source: str | PathLike[str]) -> "Weights":
+        """From a weights file, a run folder, or the name of weights that ship with the package."""
+        path = _find(source)
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                about = json.loads((file.metadata() or {})["skelgcn"])
+                state = file.get_tensors()
+            if about["format"] <= FORMAT:
+                model = build(about["model"], Layout(**about["layout"]), len(about["classes"]), **about["config"])
+                model.load_state_dict(state)
+                weights = cls(model.eval(), about["classes"], about["coords"], Sampling(**about["sampling"]))
+                if weights.checksum != about["checksum"]:
+                    raise ValueError("its checksum is wrong")
+                return weights
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise ValueError(f"{path} is damaged, or is not a skelgcn weights file ({error}).") from None
+        raise ValueError(f"{path} has format {about['format']}, from a newer skelgcn. Upgrade to open it.")
+
+    def _state(self) -> dict[str, Tensor]:
+        return {name: values.cpu().contiguous() for name, values in self.model.state_dict().items()}
+
+
+def _find(source: str | PathLike[str]) -> Path:
+    shipped = {path.stem: path for path in (PACKAGE / "pretrained").glob("*.safetensors")}
+    path = Path(source).expanduser()
+    if path.is_dir() and not (path / FILE).exists():
+        raise FileNotFoundError(f"{path} holds no {FILE}: it is not the folder of a finished run.")
+    if path.exists():
+        return path / FILE if path.is_dir() else path
+    if str(source) in shipped:
+        return shipped[str(source)]
+    raise FileNotFoundError(
+        f"There are no weights at {path}. Give a run folder, a file, or one of: {', '.join(shipped)}."
+    )
