@@ -162,6 +162,5 @@ def _unlooped(array: np.ndarray) -> np.ndarray:
 def _keep_origin(array: np.ndarray) -> np.ndarray:
     """These tools move the first person's joint 1 to the origin, where it would read as missing; move it a hair."""
     if array.shape[-1] == 3:
-        first = array[0]
-        first[first.any((1, 2)) & ~first[:, 1].any(-1), 1] = 1e-9
+        array[array.any((2, 3)) & ~array[:, :, 1].any(-1), 1] = 1e-9
     return array

@@ -1,6 +1,7 @@
 """A user's own clips: folders named after the classes, or a manifest that lists the files."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +14,7 @@ from .dataset import Poses
 from .options import Options
 from .parallel import each
 from .sources import File, listing, reading, single
-from .table import Table, find
+from .table import BLANKS, Table, find
 
 COLUMNS = {
     "path": "path file_path filepath file clip video",
@@ -57,7 +58,7 @@ def listed(manifest: Path) -> list[tuple[Path, dict[str, str]]]:
         rows = []
         for line, cells in zip(table.lines, table.cells, strict=True):
             facts = {key: cells[column] for key, column in columns.items()}
-            if lacking := [key for key, value in facts.items() if not value]:
+            if lacking := [k for k, text in facts.items() if text.lower() in (BLANKS if k == "subject" else {""})]:
                 raise ValueError(f"line {line} has no {lacking[0]}.")
             facts["path"] = facts["path"].replace("\\", "/")
             if not (path := manifest.parent / Path(facts["path"]).expanduser()).exists():
@@ -126,14 +127,14 @@ def _parsed(options: Options, entry: Entry) -> Poses:
 
 
 def _typed(texts: list[str | None]) -> dict[str | None, Any]:
-    """Whole numbers if all are written as such ("7", but not "07"), else the text."""
-    known = {text for text in texts if text is not None}
+    """Whole numbers if all are written as such ("7" or "7.0", but not "07"), else the text with plain spaces."""
+    known = {text: " ".join(unicodedata.normalize("NFC", text).split()) for text in texts if text is not None}
     spellings: dict[str, str] = {}
-    for text in sorted(known):
-        if (other := spellings.setdefault(text.casefold(), text)) != text:
-            raise ValueError(f"{other!r} and {text!r} differ only in letter case. Spell them alike, or more apart.")
-    numbers = all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in known)
-    return {text: int(text) if numbers else text for text in known}
+    for text in sorted(known.values()):
+        if (other := spellings.setdefault(unicodedata.normalize("NFKC", text).casefold(), text)) != text:
+            raise ValueError(f"{other!r} and {text!r} differ only in letter case or form. Spell them alike.")
+    numbers = all(re.fullmatch(r"(0|-?[1-9]\d{0,17})(\.0)?", text) for text in known.values())
+    return {given: int(text.removesuffix(".0")) if numbers else text for given, text in known.items()}
 
 
 def _is_note(file: File) -> bool:

@@ -16,7 +16,7 @@ from .tracks import Bodies
 CONFIDENCE = "c conf confidence score visibility visible vis v likelihood prob probability"
 CHANNELS = {"x": "x", "y": "y", "z": "z"} | dict.fromkeys(CONFIDENCE.split(), "c")
 FRAME, TIME = "frame frames", "time timestamp t time_s time_ms timestamp_ms"
-PERSON, JOINT = "person track tracking body player actor", "joint keypoint landmark bodypart body_part point name"
+PERSON, JOINT = "person track tracking body player actor", "joint keypoint landmark bodypart body_part point name id"
 
 
 def parse(file: File, options: Options) -> Poses:
@@ -32,7 +32,7 @@ def parse(file: File, options: Options) -> Poses:
             if columns.setdefault((person, joint), {}).setdefault(channel, column) != column and channel != "c":
                 raise ValueError(f"the column {name!r} is there twice.")
     columns = {key: channels for key, channels in columns.items() if channels.keys() != {"c"}}
-    is_long = ("", "") in columns and table.find(JOINT) is not None
+    is_long = ("", "") in columns and (len(columns) == 1 or table.find(JOINT) is not None)
     frames, poses, ids = _long(table, columns["", ""], options) if is_long else _wide(table, columns, options)
     bodies = Bodies.of(frames, poses, ids)
     return (bodies if ids is not None and not options.persons else bodies.most_seen(options.persons)).clip()
@@ -61,15 +61,16 @@ def _wide(
 
 def _long(table: Table, channels: dict[str, int], options: Options) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     frames, ids = _frames(table, f"{FRAME} {TIME}"), _ids(table)
-    if frames is None:
-        raise ValueError("it has a joint column but no frame column.")
-    names = [plain_name(name) for name in table.cells[:, table.find(JOINT)]]
+    if frames is None or (column := table.find(JOINT)) is None or not table.cells[:, column].all():
+        raise ValueError("with a row for each joint, every row needs a frame and a joint, in columns of those names.")
+    plain = {name: plain_name(name) for name in set(table.cells[:, column])}
+    names = [plain[name] for name in table.cells[:, column]]
     places = _places(list(dict.fromkeys(names)), options.layout, whole=False)
     values = _values(table, [channels], options)[:, 0]
     bodies: dict[tuple[float, str], dict[int, int]] = {}  # (frame, person) -> joint -> row
     for row, name in enumerate(names):
         body = bodies.setdefault((frames[row], "" if ids is None else ids[row]), {})
-        if name in places and body.setdefault(places[name], row) != row:
+        if body.setdefault(places[name], row) != row:
             raise ValueError(f"line {table.lines[row]}: joint {name} is in this frame twice. Add a person column.")
     check_size((1, len(bodies), len(options.layout), values.shape[-1]), "it")
     poses = np.zeros((len(bodies), len(options.layout), values.shape[-1]), np.float32)
@@ -83,6 +84,8 @@ def _bare(table: Table, options: Options) -> np.ndarray:
     each, spare = divmod(values.shape[1], joints)
     if spare == 1 and (np.diff(values[:, 0]) > 0).all():
         values, spare = values[:, 1:], 0  # the frame number
+    elif len(values) > 2 and values[0, 0] in (0, 1) and (np.diff(values[:, 0]) == 1).all():
+        spare = 1  # a frame number, after which a column is lost
     widths = [
         width
         for width in ((options.coords, options.coords + 1) if options.coords else (2, 3, 4))
@@ -118,21 +121,24 @@ def _is_header(row: list[str]) -> bool:
 
 
 def _places(names: Sequence[str], layout: Layout, whole: bool) -> dict[str, int]:
-    """Each joint's place in the layout, by name or by number (from 0 or 1). Unless `whole`, some may be absent."""
+    """Each joint's place in the layout, by name or by number from 0 or 1.
+
+    If `whole`, the names must cover the layout and others are ignored; if not, each must be in the layout.
+    """
     known = {plain_name(joint).replace("_", ""): place for place, joint in enumerate(layout.joints)}
     places = {name: known[key] for name in names if (key := name.replace("_", "")) in known}
-    if len(set(places.values())) == len(places) and len(places) in (len(layout), -1 if whole else len(names)):
+    if len(set(places.values())) == len(places) == len(layout if whole else names):
         return places
     numbers = {name: int(found[1]) for name in names if (found := re.fullmatch(r"\D*(\d{1,4})", name))}
     low, high = min(numbers.values(), default=0), max(numbers.values(), default=0)
-    distinct = len(set(numbers.values())) == len(numbers) and (len(numbers) == len(layout) or not whole)
+    distinct = len(set(numbers.values())) == len(numbers) == len(layout if whole else names)
     if distinct and low in (0, 1) and high - low == len(layout) - 1:
         return {name: number - low for name, number in numbers.items()}
     lacking = [joint for place, joint in enumerate(layout.joints) if place not in places.values()]
-    raise ValueError(
-        f"its {len(names)} joints ({', '.join(names[:3])}, ...) are not those of layout {layout}"
-        + ("." if numbers else f": it lacks {', '.join(lacking[:3])}.")
-    )
+    strays = [name for name in names if name not in places]
+    cause = f"it lacks {lacking[0]}" if whole and lacking else f"the layout has no {(strays or names)[0]!r}"
+    cause = f"they are numbered {low} to {high}" if numbers else cause
+    raise ValueError(f"its {len(names)} joints are not those of layout {layout}: {cause}.")
 
 
 def _values(table: Table, joints: list[dict[str, int]], options: Options) -> np.ndarray:

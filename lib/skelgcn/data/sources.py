@@ -56,6 +56,8 @@ def reading(where: str | Path) -> Iterator[None]:
         yield
     except UnicodeDecodeError as error:
         raise ValueError(f"Cannot read {where}: byte {error.start} is not UTF-8 text. Save it as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"Cannot read {where}: it is not valid JSON ({error}).") from None
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise ValueError(f"Cannot read {where}: it is damaged or cut off ({error}). Get it again.") from None
     except KeyError as error:

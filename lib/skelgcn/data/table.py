@@ -10,7 +10,7 @@ import numpy as np
 
 from ..layout import plain_name
 
-_BLANKS = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def find(header: list[str], names: str) -> int | None:
 
 
 def _number(cell: str) -> float:
-    return np.nan if cell.lower() in _BLANKS else float(cell.replace("\N{MINUS SIGN}", "-"))
+    return np.nan if cell.lower() in BLANKS else float(cell.replace("\N{MINUS SIGN}", "-"))
 
 
 def _all_numbers(row: list[str]) -> bool:

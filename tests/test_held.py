@@ -1,0 +1,146 @@
+"""Data sets as PYSKL, CTR-GCN and ST-GCN prepare them."""
+
+import os
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from archives import figure, pixels
+from skelgcn import load
+
+NAMES = ["S001C001P001R001A001", "S001C002P003R001A055", "S018C001P045R001A061"]
+A, B = (figure(frames=30, seed=n, x=n).astype(np.float32) for n in (0, 1))
+
+
+def dump(path, content, protocol=4):
+    path.write_bytes(pickle.dumps(content, protocol))
+    return path
+
+
+def annotations(points, **more):
+    return [{"frame_dir": name, "label": np.int64(name[-3:]) - 1, "keypoint": points, **more} for name in NAMES]
+
+
+def padded(*persons):
+    array = np.zeros((2, 300, 25, 3), np.float32)
+    array[: len(persons), : len(persons[0])] = persons
+    return array
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+@pytest.mark.parametrize(
+    "arrange", [np.array, np.asfortranarray, lambda x: x.transpose(1, 2, 0, 3).copy().transpose(2, 0, 1, 3)]
+)
+def test_pyskl_3d_with_its_splits_or_a_named_sets(tmp_path, protocol, arrange):
+    points = arrange(np.float16([A, B]))
+    split = {"xsub_train": NAMES[::2], "xsub_val": NAMES[1:2]}
+    path = dump(tmp_path / "ntu_3danno.pkl", {"split": split, "annotations": annotations(points)}, protocol)
+    own, named = load(path, layout="ntu25"), load("ntu60", path)
+    assert [side.labels for side in own.split("xsub")] == [[0, 60], [54]]
+    assert [side.labels for side in named.split("xview")] == [["hugging other person"], ["drink water"]]
+    assert (named.subjects, list(named.skipped)) == ([1, 3], NAMES[2:])
+    np.testing.assert_array_equal(named[0], points.astype(np.float32))
+
+
+def test_pyskl_2d_needs_its_layout_and_drops_unsure_joints(tmp_path):
+    points, scores = np.float32([pixels()]), np.ones((1, 20, 17))
+    scores[0, 3, 4] = 0.005
+    path = dump(tmp_path / "ntu120_xsub_val.pkl", annotations(points, keypoint_score=scores))
+    with pytest.raises(ValueError, match="State the layout"):
+        load(path)
+    with pytest.raises(ValueError, match=r"coco17.*ntu25"):
+        load("ntu120", path)
+    (tmp_path / "layout.json").write_text('{"layout": "coco17"}')
+    points[0, 3, 4] = 0
+    np.testing.assert_array_equal(load("ntu120", path)[2], points)
+    assert len(load(path).split("xsub")[1]) == 3
+
+
+def test_labels_that_contradict_the_names(tmp_path):
+    items = [{"frame_dir": NAMES[0], "label": 1, "keypoint": A[None]}]
+    with pytest.raises(ValueError, match="has the label 1, but its name says 0"):
+        load("ntu60", dump(tmp_path / "a.pkl", items))
+
+
+def test_a_pickle_runs_no_code(tmp_path):
+    class Maker:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    for content, message in [(Maker(), "mkdir, which could run code"), (np.array([{}]), "only numbers and text")]:
+        with pytest.raises(ValueError, match=message):
+            load(dump(tmp_path / "a.pkl", annotations(content)), layout="ntu25")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_cut_pickle(tmp_path):
+    (tmp_path / "a.pkl").write_bytes(pickle.dumps(annotations(A))[:999])
+    with pytest.raises(ValueError, match=r"a\.pkl: it is not a whole pickle"):
+        load("ntu60", tmp_path / "a.pkl")
+
+
+def write_npz(path, train, test, save=np.savez):
+    x = [np.stack(side).swapaxes(1, 2).reshape(-1, 300, 150) for side in (train, test)]
+    save(path, x_train=x[0], y_train=np.eye(60)[[54] * len(train)], x_test=x[1], y_test=np.eye(60)[[0] * len(test)])
+    return path
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_ctr_gcn(tmp_path, save):
+    centred = A - A[0, 1]
+    path = write_npz(tmp_path / "NTU60_CV.npz", [padded(A, B)], [padded(centred, centred)], save)
+    clips = load("ntu60", path)
+    train, test = clips.split()
+    assert (clips.protocols, train.labels, test.labels) == (["xview"], ["hugging other person"], ["drink water"])
+    np.testing.assert_array_equal(train[0], [A, B])
+    np.testing.assert_allclose(test[0], [centred], atol=1e-8)
+    assert test[0].any(-1).all(), "the joint at the origin is there"
+    assert load(path, layout="ntu25").labels == [54, 0]
+
+
+def test_ctr_gcn_mismatches(tmp_path):
+    path = write_npz(tmp_path / "renamed.npz", [padded(A)], [padded(B)])
+    with pytest.raises(ValueError, match="protocol= xsub or xview"):
+        load("ntu60", path)
+    with pytest.raises(ValueError, match="60 classes, but the data set named has 120"):
+        load("ntu120", path, protocol="xsub")
+    with pytest.raises(ValueError, match="layout coco17"):
+        load(path, layout="coco17")
+
+
+def write_st_gcn(folder, side, arrays, names, kind=""):
+    np.save(folder / f"{side}_data{kind}.npy", np.ascontiguousarray(np.stack(arrays).transpose(0, 4, 2, 3, 1)))
+    dump(folder / f"{side}_label.pkl", ([f"{name}.skeleton" for name in names], [int(n[-3:]) - 1 for n in names]))
+
+
+def test_st_gcn(tmp_path):
+    write_st_gcn(tmp_path, "train", [padded(A)], NAMES[:1])
+    write_st_gcn(tmp_path, "val", [padded(A, B)], NAMES[1:2])
+    for source in (tmp_path, tmp_path / "val_data.npy"):
+        clips = load("ntu60", source)
+        assert (clips.ids, clips.protocols) == (NAMES[:2], ["xsub", "xview"])
+        np.testing.assert_array_equal(clips[1], [A, B])
+    assert [side.labels for side in load(tmp_path, layout="ntu25").split()] == [[0], [54]]
+    (tmp_path / "val_label.pkl").unlink()
+    with pytest.raises(ValueError, match=r"val_label\.pkl, are not beside it"):
+        load("ntu60", tmp_path)
+
+
+def test_2s_agcn_is_unlooped_and_has_z_up(tmp_path):
+    centred = A - A[:, 1:2]
+    write_st_gcn(tmp_path, "train", [padded(np.tile(centred, (10, 1, 1)))], NAMES[:1], "_joint")
+    clips = load("ntu60", tmp_path)
+    np.testing.assert_allclose(clips[0], [centred], atol=1e-8)
+    assert clips.layout.up == "z" and clips[0].any(-1).all()
+
+
+def test_large_arrays_are_streamed(tmp_path):
+    path = write_npz(tmp_path / "NTU60_CS.npz", [padded(A)] * 150, [padded(B)])
+    tracemalloc.start()
+    try:
+        assert len(load("ntu60", path)) == 151
+        assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 4
+    finally:
+        tracemalloc.stop()

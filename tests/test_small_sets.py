@@ -1,0 +1,105 @@
+"""UTD-MHAD, NW-UCLA and IntelliRehabDS."""
+
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from archives import figure, write_zip
+from skelgcn import load
+from skelgcn.data.poses import read_poses
+from skelgcn.data.report import report
+
+
+def mat(array):
+    savemat(buffer := io.BytesIO(), {"d_skel": array.transpose(1, 2, 0)})
+    return buffer.getvalue()
+
+
+def ucla(array):
+    return json.dumps({"skeletons": array.tolist(), "label": 1})
+
+
+def irds(array):
+    return "".join(",".join(map(str, frame.ravel())) + "\r\n" for frame in array)
+
+
+CASES = [
+    ("utd-mhad", "utd20", mat, "a27_s3_t1_skeleton.mat", "a2_s4_t1_skeleton.mat", "squat", "swipe right", 3),
+    ("nw-ucla", "ucla20", ucla, "a12_s10_e00_v02.json", "a08_s01_e00_v03.json", "carry", "put on", 10),
+    (
+        "irds",
+        "ntu25",
+        irds,
+        "101_18_8_1_1_stand.txt",
+        "202_18_0_1_2_Stand-frame.txt",
+        "side tap right",
+        "elbow flexion left",
+        101,
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "layout", "write", "first", "second", "label", "other", "subject"), CASES)
+def test_zip_folder_and_single_file_agree(tmp_path, name, layout, write, first, second, label, other, subject):
+    long, short = figure(layout, 39).astype(np.float32), figure(layout, 1).astype(np.float32)
+    files = {f"a/b/{first}": write(long), second: write(short), f"__MACOSX/._{first}": "junk", "notes.md": "hello"}
+    archive = write_zip(tmp_path / "set.zip", files)
+    folder = tmp_path / "unpacked"
+    with zipfile.ZipFile(archive) as opened:
+        opened.extractall(folder)
+    for source in (archive, folder):
+        clips = load(name, source)
+        train, test = clips.split()
+        assert (train.labels, test.labels, train.subjects) == ([label], [other], [subject])
+        np.testing.assert_array_equal(train[0], long[None])
+        np.testing.assert_array_equal(test[0], short[None])
+        assert not clips.is_official(clips.protocols[0]) and "NOT the official" in str(report(clips))
+    np.testing.assert_array_equal(read_poses(folder / second, layout), short[None])
+    with pytest.raises(ValueError, match=rf"{layout}.*asked for is openpose25"):
+        read_poses(folder / second, "openpose25")
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_cut_file_is_named(tmp_path, case):
+    name, layout, write, first, *_ = case
+    content = write(figure(layout, 3))
+    with pytest.raises(ValueError, match=f"Cannot read .*{first}"):
+        load(name, write_zip(tmp_path / "set.zip", {first: content[: len(content) // 2]}))
+
+
+def test_the_raw_copies_in_irds_are_left_alone(tmp_path):
+    name = "101_18_0_1_1_stand.txt"
+    files = {
+        f"SkeletonData/RawData/{name}": "Version 0.1",
+        f"SkeletonData/Simplified/{name}": irds(figure(frames=4736)),
+    }
+    assert load("irds", write_zip(tmp_path / "set.zip", files)).frames.tolist() == [4736]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "counts", "classes", "lengths", "copies"),
+    [
+        ("utd-mhad", (431, 430), 27, (41, 125), 0),
+        ("nw-ucla", (1020, 464), 10, (1, 201), 95),
+        ("irds", (1421, 1168), 9, (13, 4736), 0),
+    ],
+)
+def test_real_sets(real_data, name, counts, classes, lengths, copies):
+    clips = load(name, real_data(f"{name}.zip"))
+    (split,) = report(clips).splits.values()
+    assert (split.found, split.official, len(split.copies)) == (counts, True, copies)
+    assert (len(set(clips.labels)), (clips.frames.min(), clips.frames.max())) == (classes, lengths)
+    height = dict(zip(clips.layout.joints, np.median(clips.data[..., 1], axis=0), strict=True))
+    assert height["head"] > height["spine_mid"] > height["spine_base"] > height["left_knee"] > height["left_ankle"]
+
+
+def test_nw_ucla_labels_agree_with_those_in_its_files(real_data):
+    clips = load("nw-ucla", real_data("nw-ucla.zip"))
+    with zipfile.ZipFile(real_data("nw-ucla.zip")) as archive:
+        stated = [int(json.loads(archive.read(f"all_sqe/{id}.json"))["label"]) for id in clips.ids[::20]]
+    assert stated == (clips.targets[::20] + 1).tolist()
