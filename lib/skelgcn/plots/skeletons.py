@@ -16,24 +16,29 @@ from .style import BLUE, GREY, HEAT, INK, ORANGE, PAGE, Figure, data_name, finis
 SIDE_COLOURS = {"left": BLUE, "right": ORANGE, "": GREY}
 
 
-def project(array: Any, layout: Layout, turn: float | None = None) -> np.ndarray:
-    """A clip as (persons, frames, joints, 2) points on the page, x to the right and y up; NaN for a missing joint.
+def view(array: np.ndarray, layout: Layout, turn: float | None = None) -> np.ndarray:
+    """The (coords, 2) matrix from a clip's coordinates to the page: x to the right, y up.
 
     A 3D clip is seen from `turn` degrees around the sensor; by default, from where its shape and motion show best.
     """
-    array = checked(array, layout)
-    there = array.any(-1)
-    if not there.any():
-        raise ValueError("The clip is empty: there is no body to draw.")
-    axes = np.eye(array.shape[-1])
+    axes, there = np.eye(array.shape[-1]), array.any(-1)
     up = axes[layout.up_axis] * (-1 if layout.up.startswith("-") else 1)
     other = np.delete(axes, layout.up_axis, axis=0)[-1]
-    if array.shape[-1] == 3:
-        turns = np.radians(np.arange(-60, 61, 15) if turn is None else [turn])[:, None]
-        rights = np.cos(turns) * np.cross(other, up) + np.sin(turns) * other
-        mean = array.sum(1, keepdims=True) / there.sum(1, keepdims=True).clip(1)[..., None]
-        other = rights[np.argmax((array[there] @ rights.T).std(0) ** 2 * ((array - mean)[there] @ rights.T).std(0))]
-    return np.where(there[..., None], np.stack([array @ other, array @ up], axis=-1), np.nan)
+    if array.shape[-1] == 2:
+        return np.stack([other, up], axis=1)
+    turns = np.radians(np.arange(-60, 61, 15) if turn is None else [turn])[:, None]
+    rights = np.cos(turns) * np.cross(other, up) + np.sin(turns) * other
+    mean = array.sum(1, keepdims=True) / there.sum(1, keepdims=True).clip(1)[..., None]
+    shape, motion = ((values[there] @ rights.T).std(0) for values in (array, array - mean))
+    return np.stack([rights[np.argmax(shape**2 * (motion + 1e-3 * shape))], up], axis=1)
+
+
+def project(array: Any, layout: Layout, turn: float | None = None) -> np.ndarray:
+    """A clip as (persons, frames, joints, 2) points on the page; NaN for a missing joint."""
+    array = checked(array, layout)
+    if not array.any():
+        raise ValueError("The clip is empty: there is no body to draw.")
+    return np.where(array.any(-1, keepdims=True), array @ view(array, layout, turn), np.nan)
 
 
 def spaced(frames: int, count: int) -> np.ndarray:
@@ -89,11 +94,16 @@ def side_legend(figure: Figure) -> None:
     figure.legend(handles=handles, loc="outside upper right", ncols=2, borderpad=0)
 
 
+def typical_first(clips: Clips, target: int) -> np.ndarray:
+    """The numbers of a class's clips, those nearest to its median length first."""
+    numbers = np.flatnonzero(clips.targets == target)
+    return numbers[np.argsort(np.abs(clips.frames[numbers] - np.median(clips.frames[numbers])), kind="stable")]
+
+
 def examples(clips: Clips, classes: int = 12) -> Clips:
     """A clip of typical length from each class, or from `classes` of them spread over the list."""
     targets = np.unique(clips.targets)
-    groups = [np.flatnonzero(clips.targets == target) for target in targets[spaced(len(targets), classes)]]
-    return clips[[group[np.argsort(clips.frames[group], kind="stable")[len(group) // 2]] for group in groups]]
+    return clips[[typical_first(clips, target)[0] for target in targets[spaced(len(targets), classes)]]]
 
 
 def titled(clips: Clips, titles: Sequence[str] | None, limit: int) -> list[str]:
