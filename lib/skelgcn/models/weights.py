@@ -29,6 +29,8 @@ class Weights:
     classes: list[Label]
     coords: int
     sampling: Sampling
+    clip_frames: int
+    """The median length of the training clips."""
 
     def describe(self) -> dict[str, object]:
         """All but the values, in plain types."""
@@ -39,6 +41,7 @@ class Weights:
             "classes": self.classes,
             "coords": self.coords,
             "sampling": self.sampling.model_dump(),
+            "clip_frames": self.clip_frames,
         }
 
     @property
@@ -63,7 +66,8 @@ class Weights:
             if about["format"] <= FORMAT:
                 model = build(about["model"], Layout(**about["layout"]), len(about["classes"]), **about["config"])
                 model.load_state_dict(state)
-                weights = cls(model.eval(), about["classes"], about["coords"], Sampling(**about["sampling"]))
+                sampling = Sampling(**about["sampling"])
+                weights = cls(model.eval(), about["classes"], about["coords"], sampling, about["clip_frames"])
                 if weights.checksum != about["checksum"]:
                     raise ValueError("its checksum is wrong")
                 return weights

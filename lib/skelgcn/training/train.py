@@ -104,7 +104,7 @@ def _fit(plan: Plan, shown: bool) -> tuple[Network, list[dict[str, Any]]]:
 
 def _finish(plan: Plan, model: Network, history: list[dict[str, Any]]) -> None:
     classes, test, sampling = plan.train.classes, plan.test, plan.recipe.sampler
-    Weights(model, classes, plan.train.coords, sampling).save(plan.path / FILE)
+    Weights(model, classes, plan.train.coords, sampling, int(np.median(plan.train.frames))).save(plan.path / FILE)
     scores = np.zeros((0, len(classes)), np.float32)
     if len(test):
         scores = score(model.folded(), Batches(test, plan.device), sampling, plan.recipe.batch)
