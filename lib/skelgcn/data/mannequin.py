@@ -17,7 +17,7 @@ SUBJECTS, TAKES = 10, 4
 CAMERAS = (0, -40, 40)  # degrees around the actor; the first is the test side of "xview"
 
 # Each joint's parent, and its offset in metres (to the body's left, up, forward) when standing. Parents come first.
-_SPINE = {
+_SPINE: dict[str, tuple[str, tuple[float, float, float]]] = {
     "spine_mid": ("spine_base", (0, 0.28, 0)),
     "spine_shoulder": ("spine_mid", (0, 0.22, 0)),
     "neck": ("spine_shoulder", (0, 0.07, 0)),

@@ -130,7 +130,7 @@ def _some(clips: Clips, limit: int) -> Clips:
     return clips[np.sort(np.random.default_rng(0).permutation(len(clips))[:limit])]
 
 
-def _compared(rows: list[tuple[str, float, float]], columns: list[str], sign: int) -> pd.DataFrame:
+def _compared(rows: list[tuple[str, Any, Any]], columns: list[str], sign: int) -> pd.DataFrame:
     """Means by heat map, and the paired gain over the control with its 95% interval over clips (not over seeds)."""
     table = pd.DataFrame(rows, columns=["heat map", *columns])
     table["gain (points)"] = sign * (table[columns[0]] - table[columns[1]])

@@ -86,7 +86,8 @@ def diagram(model: Network) -> Figure:
         ]:
             axes.plot(*zip(start, end, strict=True), color=GREY, lw=0.7, zorder=0)
 
-    y, text, places, ends = 0, f"joint coordinates, T × {len(model.layout)} × 3, to input features", [], table[:0]
+    y, text, ends = 0, f"input features, from T frames of {len(model.layout)} joints", table[:0]
+    places: list[float] = []
     for _, part in table.groupby("part", sort=False):
         branches = part.groupby("branch", sort=False)
         before, places = places, [(number + 0.5) / len(branches) for number in range(len(branches))]

@@ -9,7 +9,7 @@ from ..data.sampling import Sampling
 from ..models import features
 from ..models.data_level import Config, DataLevel
 from .skeletons import draw, project, side_by_side, spaced, titled, view
-from .style import BLUE, GREEN, GREY, ORANGE, PAGE, PALE, PINK, Figure, data_name, finish, new_figure, printable, styled
+from .style import BLUE, GREEN, INK, ORANGE, PAGE, PALE, PINK, Figure, data_name, finish, new_figure, printable, styled
 
 # For each feature: its title, and by how much its arrows are lengthened.
 _DRAWN = {
@@ -51,36 +51,36 @@ def vectors(clip: Clips) -> dict[str, tuple[np.ndarray, np.ndarray]]:
 
 @styled
 def inputs(clip: Clips, names: str = "JVBC") -> Figure:
-    """A row for each feature of one clip: arrows on the skeleton, and their lengths at a busy and a quiet joint."""
+    """A row for each feature of one clip: arrows on the skeleton, and their components at the busiest joint."""
     if not names or set(names) - set(_DRAWN):
         raise ValueError(f"Features are letters from {''.join(_DRAWN)}; got {names!r}.")
-    arrows, array, layout, table = vectors(clip), clip[0], clip.layout, {}
-    shown = spaced(array.shape[1], 7 if len(array) == 1 else 5)
+    arrows, array, layout = vectors(clip), clip[0], clip.layout
+    shown = spaced(array.shape[1], 7 if len(array) == 1 else 4)
     shown = shown[1:-1] if len(shown) > 2 else shown  # motion and C are zero at the ends
     points, page = project(array, layout)[:, shown], view(array, layout)
-    placed = side_by_side(points)
-    travel = np.linalg.norm(arrows["V"][1][0], axis=-1).sum(0)
-    joints = [joint for joint in np.argsort(-travel) if array[0, :, joint].any() and joint not in layout.centre]
-    figure = new_figure(PAGE, 0.3 + 1.45 * len(names))
-    grid = figure.subplots(len(names), 2, width_ratios=[2.2, 1], squeeze=False)
+    placed = side_by_side(points, 3)
+    busiest = np.linalg.norm(arrows["V"][1][0], axis=-1).sum(0).argmax()
+    figure = new_figure(PAGE, 0.3 + 1.75 * len(names))
+    grid = figure.subplots(len(names), 2, width_ratios=[2.6, 1], squeeze=False)
     for name, (left, right) in zip(names, grid, strict=True):
         draw(left, placed, layout)
         for artist in left.collections:
-            artist.set_alpha(0.35)
+            artist.set_alpha(0.5)
         starts, steps = (values[:, shown] @ page for values in arrows[name])
         drawn = steps.any(-1) & np.isfinite(points[..., 0])
         (x, y), (dx, dy) = (starts + placed - points)[drawn].T, _DRAWN[name][1] * steps[drawn].T
-        left.quiver(x, y, dx, dy, angles="xy", scale_units="xy", scale=1, width=0.002, headwidth=4, zorder=4)
+        left.quiver(
+            x, y, dx, dy, angles="xy", scale_units="xy", scale=1, width=0.0013, headwidth=7, headlength=8, zorder=4
+        )
         left.set(title=_DRAWN[name][0], adjustable="datalim")
-        for joint, colour in zip(joints[:1] + joints[-1:], (PINK, GREEN), strict=False):
-            label = printable(layout.joints[joint])
-            table[f"{name} {label}"] = lengths = np.linalg.norm(arrows[name][1][0, :, joint], axis=-1)
-            right.plot(np.arange(len(lengths)) + 1, lengths, color=colour, label=label)
-        right.set(ylabel="length (data units)", ylim=(0, None))
+        for axis, values, colour in zip("xyz", arrows[name][1][0, :, busiest].T, (PINK, GREEN, INK), strict=False):
+            right.plot(np.arange(len(values)) + 1, values, color=colour, label=axis, lw=1)
+        right.set_ylabel(f"{name} (data units)")
     right.set_xlabel("frame")
-    figure.legend(handles=right.lines, loc="outside upper right", ncols=2)
-    caption = f"{_one(clip)[1]}, at frames {', '.join(map(str, shown + 1))}; at right, the busiest and quietest joints."
-    return finish(figure, pd.DataFrame(table, pd.RangeIndex(1, array.shape[1] + 1, name="frame")), caption)
+    grid[0, 1].set_title(printable(layout.joints[busiest], 30))
+    figure.legend(handles=right.lines, loc="outside upper right", ncols=3)
+    caption = f"{_one(clip)[1]}, at frames {', '.join(map(str, shown + 1))}. At right, the joint that moves most."
+    return finish(figure, None, caption)
 
 
 @styled
@@ -115,8 +115,8 @@ def rotations(clip: Clips, degrees: float = 30, seed: int = 0) -> Figure:
         depth = project(turned, layout, turn=90)[..., 0]
         views["from above"] = np.stack([views["from the sensor"][..., 0], depth], axis=-1)
     figure = new_figure(PAGE, 1.7 * len(views))
-    places = side_by_side(views["from the sensor"]) - views["from the sensor"]
+    places = side_by_side(views["from the sensor"], 5.5) - views["from the sensor"]
     for axes, (title, points) in zip(figure.subplots(len(views), squeeze=False)[:, 0], views.items(), strict=True):
-        draw(axes, points + 1.4 * places, layout)
-        axes.set_title(title, color=GREY)
+        draw(axes, points + places, layout)
+        axes.set_title(title)
     return finish(figure, None, f"{name}: as recorded (left), then turned at random within ±{degrees:g}°.")

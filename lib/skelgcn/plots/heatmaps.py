@@ -63,9 +63,9 @@ def _table(clips: Clips, number: int, name: str, heat: np.ndarray, frames: Seque
 
 
 def _finish(figure: Figure, tables: list[pd.DataFrame], what: str, recognizer: Recognizer, clips: Clips) -> Figure:
-    bar = figure.colorbar(ScalarMappable(cmap=HEAT), ax=figure.axes, shrink=0.5, aspect=25, pad=0.01, ticks=[0, 1])
-    bar.set_ticklabels(["coldest", "hottest"], fontsize=7)
-    caption = f"{what} {recognizer.model.name} on {data_name(clips)}. Bones to left joints are blue."
+    bar = figure.colorbar(ScalarMappable(cmap=HEAT), ax=figure.axes, shrink=0.5, aspect=25, pad=0.01, panchor=False)
+    bar.set_ticks([0, 1], labels=["coldest", "hottest"], fontsize=7)
+    caption = f"{recognizer.model.name} on {data_name(clips)}: {what} Bones to left joints are blue."
     return finish(figure, pd.concat(tables), caption)
 
 
@@ -91,7 +91,7 @@ def strips(
             f"{printable(titles[number].replace(chr(10), ', '), 60 // columns)} ({_contrast(heat[:, shown])})"
         )
         tables.append(_table(clips, number, name, heat[:, shown], shown + 1))
-    return _finish(figure, tables, f"Joints by {name}; numbers are frames.", recognizer, clips)
+    return _finish(figure, tables, f"joints by {name}; numbers are frames.", recognizer, clips)
 
 
 def frame_graphs(recognizer: Recognizer, clips: Clips) -> Figure:
@@ -114,7 +114,7 @@ def layers(recognizer: Recognizer, clips: Clips) -> Figure:
             axes.set_xlabel(_contrast(mean), fontsize=7)
             tables.append(_table(clips, number, name, mean, ["mean"]))
         row[0].set_ylabel("\n".join(printable(line, 28) for line in titles[number].splitlines()))
-    return _finish(figure, tables, "Joints by the mean output of each layer.", recognizer, clips)
+    return _finish(figure, tables, "joints by the mean output of each layer.", recognizer, clips)
 
 
 def animate(recognizer: Recognizer, clips: Clips, name: str = "class activation") -> Player:

@@ -46,10 +46,12 @@ def spaced(frames: int, count: int) -> np.ndarray:
     return np.linspace(0, frames - 1, min(count, frames)).round().astype(int)
 
 
-def side_by_side(points: np.ndarray) -> np.ndarray:
-    """Projected frames moved apart, so that they stand in a row."""
+def side_by_side(points: np.ndarray, length: float) -> np.ndarray:
+    """Projected frames moved apart, so that they stand in a row at least `length` times as long as it is high."""
     width, height = np.nanmax(points, (0, 1, 2)) - np.nanmin(points, (0, 1, 2))
-    return points + np.arange(points.shape[1])[:, None, None] * [
+    persons, frames = points.shape[:2]
+    pitch = max(width + 0.25 * height * (persons - 1), length * height / frames)
+    return points + np.arange(frames)[:, None, None] * [pitch, 0]
         max(width + 0.25 * height * (len(points) - 1), 0.5 * height),
         0,
     ]
@@ -69,7 +71,8 @@ def draw(axes: Axes, points: np.ndarray, layout: Layout, heat: np.ndarray | None
         colours = np.where(colours == BLUE, BLUE, GREY)  # orange would pass for heat
         order = np.argsort(heat, axis=None, kind="stable")
         hot = heat.ravel()[order]
-        axes.scatter(x[order], y[order], s=3 + 32 * hot**2, c=HEAT(hot), lw=0, zorder=3, clip_on=False)
+        sizes = (3 + 27 * hot**2) * min(1, 10 / len(points))
+        axes.scatter(x[order], y[order], s=sizes, c=HEAT(hot), lw=0, zorder=3, clip_on=False)
     width = 1.2 if heat is None else 0.7
     axes.add_collection(LineCollection(list(bones[whole]), colors=colours[whole], lw=width, capstyle="round"))
     axes.set(aspect="equal", xticks=[], yticks=[])
@@ -79,14 +82,14 @@ def draw(axes: Axes, points: np.ndarray, layout: Layout, heat: np.ndarray | None
 
 def draw_strip(
     axes: Axes, array: Any, layout: Layout, frames: Sequence[int] | np.ndarray, heat: np.ndarray | None = None
-) -> np.ndarray:
-    """Draw some frames of a clip in a row, numbered from 1, and return the points drawn. `heat` is for those frames."""
-    points = side_by_side(project(array, layout)[:, frames])
+) -> None:
+    """Draw some frames of a clip in a row, numbered from 1. `heat` is for those frames."""
+    length = 0.95 * axes.bbox.width / axes.bbox.height
+    points = side_by_side(project(array, layout)[:, frames], length)
     draw(axes, points, layout, heat)
     seen = np.isfinite(points[..., 0]).any((0, 2))
     axes.set_xticks(np.nanmean(points[..., 0][:, seen], (0, 2)), [str(frame + 1) for frame in np.array(frames)[seen]])
     axes.tick_params(length=0, pad=1, labelsize=6, labelcolor=INK)
-    return points
 
 
 def side_legend(figure: Figure) -> None:

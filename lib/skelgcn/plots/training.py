@@ -23,6 +23,6 @@ def curves(run: Run) -> Figure:
     accuracy.legend(fontsize=7)
     loss.set(xlabel="epoch", ylabel="training loss (nats)", ylim=(0, None))
     accuracy.set(xlabel="epoch", ylabel="accuracy (%)", ylim=(0, 100))
-    rate.set(xlabel="epoch", ylabel="learning rate at the epoch's end", ylim=(0, None))
+    rate.set(xlabel="epoch", ylabel="learning rate", ylim=(0, None))
     rate.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     return finish(figure, table, f"{run}.")
