@@ -52,9 +52,6 @@ def side_by_side(points: np.ndarray, length: float) -> np.ndarray:
     persons, frames = points.shape[:2]
     pitch = max(width + 0.25 * height * (persons - 1), length * height / frames)
     return points + np.arange(frames)[:, None, None] * [pitch, 0]
-        max(width + 0.25 * height * (len(points) - 1), 0.5 * height),
-        0,
-    ]
 
 
 def draw(axes: Axes, points: np.ndarray, layout: Layout, heat: np.ndarray | None = None) -> None:
