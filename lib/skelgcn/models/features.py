@@ -68,7 +68,7 @@ def bone_geometry(b: Bodies, ratio: bool = False) -> Tensor:
     vector = bones(b)
     squares = vector * vector
     # arccos(l / |l|) as an arctangent, which stays exact for a bone along an axis and finite for one of no length.
-    across = (squares.roll(1, -1) + squares.roll(2, -1) + 1e-24).sqrt()
+    across = (squares.roll(1, -1) + squares.roll(2, -1)).clamp_min(1e-24).sqrt()
     angles = (torch.pi / 2 - torch.atan(vector / across)) * b.seen
     if not ratio:
         return torch.cat([vector, angles], -1)
