@@ -144,3 +144,10 @@ def test_large_arrays_are_streamed(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 4
     finally:
         tracemalloc.stop()
+
+
+def test_a_damaged_array_type_does_not_crash_the_interpreter(tmp_path):
+    content = pickle.dumps(annotations(A[None]), 2)
+    for state in (b"NJ", b"NNNNJ", b"K\x01]]J"):
+        (tmp_path / "a.pkl").write_bytes(content.replace(b"NNNJ", state))
+        np.testing.assert_array_equal(load("ntu60", tmp_path / "a.pkl")[0], [A])

@@ -128,7 +128,8 @@ def test_any_edit_is_read_or_refused_with_its_line(at, removed, added):
 def test_a_damaged_archive(tmp_path):
     archive = write_ntu(tmp_path, subjects=[1], actions=[1])
     content = archive.read_bytes()
-    for damaged, where in [(content[:-200], r"s017\.zip"), (content[:500] + b"\0" * 50 + content[550:], NAME)]:
+    cut, zeroed, shifted = content[:-200], content[:500] + bytes(50) + content[550:], content[:500] + content[550:]
+    for damaged, where in [(cut, r"s017\.zip"), (zeroed, NAME), (shifted, NAME)]:
         archive.write_bytes(damaged)
         with pytest.raises(ValueError, match=f"{where}: it is damaged"):
             load("ntu60", archive)

@@ -7,6 +7,7 @@ import pytest
 
 import skelgcn as sg
 from archives import pixels, write_zip
+from skelgcn.data.poses import read_poses
 
 COCO = '{"layout": "coco17"}'
 
@@ -122,3 +123,48 @@ def test_bad_manifests(tmp_path, manifest, message):
 def test_bad_options(tmp_path, options, message):
     with pytest.raises(ValueError, match=message):
         sg.load(write(tmp_path, "wave/a.npy"), layout="coco17", **options)
+
+
+SBU_LAYOUT = {
+    "joints": ["head", "neck", "torso"]
+    + [f"{side} {part}" for side in ("left", "right") for part in ("shoulder", "elbow", "hand")]
+    + [f"{side} {part}" for side in ("left", "right") for part in ("hip", "knee", "foot")],
+    "parents": [1, 2, 2, 1, 3, 4, 1, 6, 7, 2, 9, 10, 2, 12, 13],
+    "up": "-y",
+}
+
+
+def load_sbu(archive):
+    return sg.load(archive, layout=sg.Layout(**SBU_LAYOUT), coords=3, folders="subject/label/take")
+
+
+@pytest.mark.slow
+def test_sbu_is_learnt_by_this_route_alone(real_data):
+    """The model and the epochs were chosen on folds of the training pairs."""
+    clips = load_sbu(real_data("sbu.zip"))
+    train, test = clips.split("xsub")
+    assert (len(clips), len(clips.classes), set(clips.persons)) == (282, 8, {2})
+    assert set(train.subjects).isdisjoint(test.subjects)
+    run = sg.train("mini", clips, protocol="xsub", epochs=100, device="cpu", progress=False)
+    print(run)
+    assert run.accuracy >= 0.9
+
+
+@pytest.mark.slow
+def test_fine_tuning_to_new_classes_and_prediction_in_any_units(tmp_path):
+    def folder_of(name, actions):
+        for action, seed in np.ndindex(len(actions), 8):
+            (tmp_path / name / actions[action]).mkdir(parents=True, exist_ok=True)
+            np.save(tmp_path / name / actions[action] / f"{seed}.npy", pixels(action=ord(actions[action]), seed=seed))
+        return sg.load(tmp_path / name, layout="coco17")
+
+    quick = {"epochs": 30, "frames": 8, "device": "cpu", "progress": False}
+    first = sg.train("mini", folder_of("first", "abc"), **quick)
+    recognizer = sg.Recognizer.load(sg.train("mini", folder_of("second", "xy"), start=first.path, **quick).path)
+    clip = pixels(action=ord("y"), seed=99)
+    np.save(tmp_path / "shares.npy", clip / [1920, 1080])
+    expected = recognizer.predict(clip)
+    assert (recognizer.classes, expected.label) == (["x", "y"], "y")
+    in_smaller_image = read_poses(tmp_path / "shares.npy", "coco17", image_size=(640, 360))
+    for other in (in_smaller_image, (clip - [900, 950]) * [0.005, -0.005]):
+        np.testing.assert_allclose(recognizer.predict(other).scores, expected.scores, atol=1e-3)

@@ -60,25 +60,37 @@ def unpickle(file: File) -> Any:
             raise ValueError(f"it is not a whole pickle, or does not fit in memory ({error}).") from None
 
 
-def _dtype(code: str, *_: Any) -> np.dtype:
-    dtype = np.dtype(code, copy=True)
-    if dtype.kind not in "fiubUS":
-        raise ValueError(f"it holds an array of {dtype}; only numbers and text are loaded.")
-    return dtype
+class _Dtype:
+    """Stands in for NumPy's, which trusts the state in a pickle and crashes on a damaged one."""
+
+    def __init__(self, code: str, *_: Any) -> None:
+        self.real = np.dtype(code)
+        if self.real.kind not in "fiubUS":
+            raise ValueError(f"it holds an array of {self.real}; only numbers and text are loaded.")
+
+    def __setstate__(self, state: Any) -> None:
+        self.real = self.real.newbyteorder(state[1])
+
+
+class _Array(np.ndarray):
+    def __setstate__(self, state: Any) -> None:
+        _, shape, dtype, fortran, data = state
+        array = _from_bytes(data, dtype, shape, "F" if fortran else "C")
+        super().__setstate__((1, array.shape, array.dtype, False, array.tobytes()))  # type: ignore[arg-type]
+
+
+def _from_bytes(data: Any, dtype: _Dtype, shape: Any = (), order: Any = "C", axes: Any = None) -> np.ndarray:
+    data = data.encode("latin1") if isinstance(data, str) else bytes(memoryview(data))
+    array = np.frombuffer(data, dtype.real).reshape(shape, order="C" if order == "K" else order)
+    return array.transpose(axes) if axes else array
 
 
 _ALLOWED = {
-    "numpy.dtype": _dtype,
+    "numpy.dtype": _Dtype,
     "numpy.ndarray": None,  # only ever an argument of _reconstruct
-    "numpy._core.multiarray._reconstruct": lambda *_: np.empty(0),
-    "numpy._core.multiarray.scalar": lambda dtype, data: np.frombuffer(
-        data.encode("latin1") if isinstance(data, str) else data, dtype
-    ).item(),
-    "numpy._core.numeric._frombuffer": lambda data, dtype, shape, order, axes=None: (
-        np.frombuffer(data, dtype)
-        .reshape(shape, order="C" if order == "K" else order)
-        .transpose(axes or range(len(shape)))
-    ),
+    "numpy._core.multiarray._reconstruct": lambda *_: _Array(0),
+    "numpy._core.multiarray.scalar": lambda dtype, data: _from_bytes(data, dtype).item(),
+    "numpy._core.numeric._frombuffer": _from_bytes,
     "_codecs.encode": lambda text, _: codecs.latin_1_encode(text)[0],
     "__builtin__.bytes": lambda: b"",
     "collections.OrderedDict": OrderedDict,

@@ -1,5 +1,6 @@
 """The files of a source, alike whether it is a zip, a folder or one file."""
 
+import errno
 import io
 import json
 import os
@@ -58,7 +59,9 @@ def reading(where: str | Path) -> Iterator[None]:
         raise ValueError(f"Cannot read {where}: byte {error.start} is not UTF-8 text. Save it as UTF-8.") from None
     except json.JSONDecodeError as error:
         raise ValueError(f"Cannot read {where}: it is not valid JSON ({error}).") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:  # which a zip's bad offset gives
+            raise
         raise ValueError(f"Cannot read {where}: it is damaged or cut off ({error}). Get it again.") from None
     except KeyError as error:
         raise ValueError(f"Cannot read {where}: it has no entry {error}.") from None
