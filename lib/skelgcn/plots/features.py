@@ -33,7 +33,7 @@ def _one(clip: Clips) -> tuple[torch.Tensor, str]:
 
 def vectors(clip: Clips) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """For one clip, such as `clips[[0]]`: where each feature's arrows start, and the arrows, in the clip's shape."""
-    level = DataLevel(clip.layout, Config())
+    level = DataLevel(clip.layout, Config.model_validate({}))
     b = level(_one(clip)[0])
     arrows = {
         "J": (b.centre, features.joints(b, absolute=False)),
@@ -104,7 +104,10 @@ def sampling(clip: Clips, frames: int = 20, seed: int = 0) -> Figure:
 def rotations(clip: Clips, degrees: float = 30, seed: int = 0) -> Figure:
     """The middle frame of one clip as recorded, and under five of the random turns that training applies."""
     (x, name), layout = _one(clip), clip.layout
-    x, level = x[:, :, x.shape[2] // 2, None], DataLevel(layout, Config(normalise="scale", rotation=degrees))
+    x, level = (
+        x[:, :, x.shape[2] // 2, None],
+        DataLevel(layout, Config.model_validate({"normalise": "scale", "rotation": degrees})),
+    )
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
         bodies = [level.train(number > 0)(x) for number in range(6)]
