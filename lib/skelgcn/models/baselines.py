@@ -1,6 +1,6 @@
 """The papers' two baselines: ST-GCN (Yan, Xiong and Lin, 2018) and 2s-AGCN (Shi, Zhang, Cheng and Lu, 2019).
 
-Equation numbers are FLAGCN's, which restates both. They keep the biases that their authors count.
+Equation numbers are FLAGCN's, which restates both.
 """
 
 from typing import Any, Literal
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ..layout import Layout
 from .data_level import Config
 from .features import Bodies, bones, position
-from .layers import Conv, JointNorm, Semantics, aggregate, shortcut
+from .layers import Conv, GraphConv, JointNorm, Semantics, shortcut
 from .network import Network
 
 STAGES = [(3, 64, 1), *[(64, 64, 1)] * 3, (64, 128, 2), *[(128, 128, 1)] * 2, (128, 256, 2), *[(256, 256, 1)] * 2]
@@ -39,10 +39,10 @@ class MaskedGraph(nn.Module):
         adjacency = partitions(layout)
         self.register_buffer("adjacency", adjacency / adjacency.sum((0, 1)), persistent=False)
         self.mask = nn.Parameter(torch.ones_like(adjacency))
-        self.conv = Conv(3 * c_in, c_out, norm=True, bias=True)
+        self.conv = GraphConv(c_in, c_out)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.conv(aggregate(self.adjacency * self.mask, x))
+        return self.conv(x, self.adjacency * self.mask)
 
 
 class AdaptiveGraph(nn.Module):
@@ -56,15 +56,15 @@ class AdaptiveGraph(nn.Module):
         self.register_buffer("adjacency", adjacency / adjacency.sum(2, keepdim=True).clamp_min(1), persistent=False)
         self.learned = nn.Parameter(torch.full_like(adjacency, 1e-6))
         self.theta, self.phi = Conv(c_in, 3 * (c_out // 4)), Conv(c_in, 3 * (c_out // 4))
-        self.conv = Conv(3 * c_in, c_out, norm=True, bias=True)
+        self.conv = GraphConv(c_in, c_out)
         nn.init.constant_(self.conv.norm.weight, 1e-6)  # type: ignore[union-attr]
-        self.residual = shortcut(c_in, c_out, bias=True)
+        self.residual = shortcut(c_in, c_out)
 
     def forward(self, x: Tensor) -> Tensor:
         # Each is (persons, 3, joints, frames * channels).
         theta, phi = (embed(x).unflatten(-1, (3, -1)).transpose(1, 3).flatten(3) for embed in (self.theta, self.phi))
         similar = (theta @ phi.mT / theta.shape[-1]).softmax(-1).transpose(1, 2)[:, None]
-        return self.conv(aggregate(self.adjacency + self.learned + similar, x)) + self.residual(x)
+        return self.conv(x, self.adjacency + self.learned + similar) + self.residual(x)
 
 
 class Block(nn.Module):
@@ -72,8 +72,8 @@ class Block(nn.Module):
 
     def __init__(self, graph: nn.Module, c_in: int, c_out: int, stride: int) -> None:
         super().__init__()
-        self.graph, self.temporal = graph, Conv(c_out, c_out, 9, stride, norm=True, bias=True)
-        self.residual = shortcut(c_in, c_out, stride, bias=True) if c_in > 3 else None
+        self.graph, self.temporal = graph, Conv(c_out, c_out, 9, stride, norm=True)
+        self.residual = shortcut(c_in, c_out, stride) if c_in > 3 else None
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.temporal(self.graph(x).relu())

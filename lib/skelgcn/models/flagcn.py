@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from ..layout import Layout
 from .data_level import Config
 from .features import FLAGCN_FEATURES, Bodies
-from .layers import Conv, JointNorm, Semantics, aggregate, hop_adjacency, max_over_joints
+from .layers import Conv, GraphConv, JointNorm, Semantics, hop_adjacency, max_over_joints
 from .network import Network
 
 
@@ -33,12 +33,12 @@ class FLAGConfig(Config):
 
 def embed(c_in: int, c_out: int) -> nn.Sequential:
     """Eq. 5, twice."""
-    return nn.Sequential(Conv(c_in, c_out), nn.ReLU(inplace=True), Conv(c_out, c_out), nn.ReLU(inplace=True))
+    return nn.Sequential(Conv(c_in, c_out), nn.ReLU(), Conv(c_out, c_out), nn.ReLU())
 
 
 def temporal_conv(channels: int) -> nn.Sequential:
     """Eq. 12, with batch norm and ReLU."""
-    return nn.Sequential(Conv(channels, channels, 3, norm=True), nn.ReLU(inplace=True))
+    return nn.Sequential(Conv(channels, channels, 3, norm=True), nn.ReLU())
 
 
 class FLAGC(nn.Module):
@@ -53,7 +53,7 @@ class FLAGC(nn.Module):
         if config.branches != "adjacency":
             self.theta, self.phi = embed(c_in, c_out // 2), embed(c_in, c_out // 2)
         graphs = {"parallel": 4, "frame": 1, "adjacency": 3, "summed": 3}[config.branches]
-        self.conv = Conv(graphs * c_in, c_out, norm=True)  # W_f and the three W_k, side by side
+        self.conv = GraphConv(c_in, c_out, graphs)
 
     def frame_graph(self, x: Tensor) -> Tensor:
         """Eq. 9: G_t = softmax(θ(x) φ(x)ᵀ), as (persons, frames, joints, joints). Row i is what joint i gathers."""
@@ -70,7 +70,7 @@ class FLAGC(nn.Module):
                 graphs = torch.cat([frame, graphs.expand(*frame.shape[:2], -1, -1, -1)], -2)
             else:
                 graphs = frame if self.config.branches == "frame" else frame + graphs
-        return self.conv(aggregate(graphs, x)).relu_()
+        return self.conv(x, graphs).relu()
 
 
 class Recurrent(nn.Module):

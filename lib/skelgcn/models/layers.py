@@ -1,7 +1,5 @@
 """Layers that the models share. Activations are channels-last throughout: (persons, frames, joints, channels)."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -33,35 +31,57 @@ class JointNorm(Norm):
 
 
 class Conv(nn.Module):
-    """A convolution along time, then batch norm if `norm`. With kernel 1 it is a point convolution.
+    """A convolution along time, then batch norm if `norm`. With kernel 1 it is a point convolution."""
 
-    A bias before a batch norm would cancel, so there is none unless `bias` asks for it.
-    """
-
-    def __init__(
-        self, c_in: int, c_out: int, kernel: int = 1, stride: int = 1, *,
-        groups: int = 1, norm: bool = False, bias: bool | None = None,
-    ) -> None:  # fmt: skip
+    def __init__(self, c_in: int, c_out: int, kernel: int = 1, stride: int = 1, groups: int = 1, norm: bool = False):
         super().__init__()
-        self.kernel, self.stride, self.groups = kernel, stride, groups
+        self.stride, self.groups = stride, groups
         bound = (c_in // groups * kernel) ** -0.5
         self.weight = nn.Parameter(torch.empty(c_out, c_in // groups, kernel).uniform_(-bound, bound))
-        has_bias = not norm if bias is None else bias
-        self.bias = nn.Parameter(torch.empty(c_out).uniform_(-bound, bound)) if has_bias else None
+        self.bias = nn.Parameter(torch.empty(c_out).uniform_(-bound, bound))
         self.norm = Norm(c_out) if norm else None
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = convolve(x, self.weight, self.bias, self.stride, self.groups)
+    def forward(self, x: Tensor, *graphs: Tensor) -> Tensor:
+        x = self.product(x, *graphs)
         return self.norm(x) if self.norm else x
+
+    def product(self, x: Tensor, *_: Tensor) -> Tensor:
+        return convolve(x, self.weight, self.bias, self.stride, self.groups)
 
     @torch.no_grad()
     def fold(self) -> None:
         """Move the batch norm's stored statistics into the weights. For prediction only."""
-        if self.norm:
-            scale, shift = affine(self.norm)
+        if norm := self.norm:
+            scale = norm.weight * (norm.running_var + norm.eps).rsqrt()  # type: ignore[operator]
             self.weight *= scale[:, None, None]
-            self.bias = nn.Parameter(shift if self.bias is None else shift + scale * self.bias)
+            self.bias.copy_((self.bias - norm.running_mean) * scale + norm.bias)  # type: ignore[operator]
             self.norm = None
+
+
+class GraphConv(Conv):
+    """BN(Σ_k W_k A_k x) for K graphs, given as (joints, K, joints) or (persons, frames or 1, joints, K, joints).
+
+    The W_k lie side by side in one weight. The graphs are applied on whichever side of it has fewer channels.
+    """
+
+    def __init__(self, c_in: int, c_out: int, graphs: int = 3) -> None:
+        super().__init__(graphs * c_in, c_out, norm=True)
+
+    def product(self, x: Tensor, *given: Tensor) -> Tensor:
+        (graphs,), (persons, frames, joints, c_in), c_out = given, x.shape, len(self.weight)
+        if c_in <= c_out:
+            return super().product(mix(graphs.flatten(-3, -2), x).view(persons, frames, joints, -1))
+        stacked = self.weight.view(c_out, -1, c_in, 1).transpose(0, 1).flatten(0, 1)
+        products = convolve(x, stacked, None).reshape(persons, frames, -1, c_out)
+        return mix(graphs.mT.flatten(-2), products) + self.bias.to(products.dtype)
+
+
+def mix(matrix: Tensor, x: Tensor) -> Tensor:
+    """`matrix` times the joints of each frame."""
+    matrix = matrix.to(x.dtype)
+    if matrix.ndim == 2 and not torch.compiler.is_exporting():
+        matrix = matrix.expand(*x.shape[:2], -1, -1)  # else matmul transposes all of x to make one product
+    return matrix @ x
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int = 1, groups: int = 1) -> Tensor:
@@ -81,15 +101,9 @@ def _float32_on_cpu(x: Tensor) -> bool:
     return plain and not torch.compiler.is_exporting()
 
 
-def affine(norm: Any) -> tuple[Tensor, Tensor]:
-    """The scale and shift that a batch norm applies in evaluation."""
-    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-    return scale, norm.bias - scale * norm.running_mean
-
-
-def shortcut(c_in: int, c_out: int, stride: int = 1, bias: bool = False) -> nn.Module:
+def shortcut(c_in: int, c_out: int, stride: int = 1) -> nn.Module:
     """A residual path: the input itself where shapes agree, else a point convolution with batch norm."""
-    return nn.Identity() if (c_in, stride) == (c_out, 1) else Conv(c_in, c_out, 1, stride, norm=True, bias=bias)
+    return nn.Identity() if (c_in, stride) == (c_out, 1) else Conv(c_in, c_out, 1, stride, norm=True)
 
 
 def hop_adjacency(layout: Layout) -> Tensor:
@@ -97,19 +111,6 @@ def hop_adjacency(layout: Layout) -> Tensor:
     hops = torch.stack([torch.from_numpy(layout.hops(distance)) for distance in range(3)])
     scale = hops.sum(-1).clamp_min(1).rsqrt()
     return (scale[:, :, None] * hops * scale[:, None, :]).transpose(0, 1).contiguous()
-
-
-def aggregate(graphs: Tensor, x: Tensor) -> Tensor:
-    """A_k x for each of K graphs, side by side: (persons, frames, joints, K * channels).
-
-    `graphs` is (joints, K, joints), or (persons, frames or 1, joints, K, joints). One point convolution of the result
-    is then the sum over k of W_k A_k x.
-    """
-    persons, frames, joints, _ = x.shape
-    stacked = graphs.to(x.dtype).flatten(-3, -2)
-    if stacked.ndim == 2 and not torch.compiler.is_exporting():
-        stacked = stacked.expand(persons, frames, -1, -1)  # else matmul transposes x to make one product
-    return (stacked @ x).view(persons, frames, joints, -1)
 
 
 def max_over_joints(x: Tensor) -> Tensor:
@@ -132,7 +133,7 @@ class GraphLayer(nn.Module):
         self.register_buffer("edges", adjacency.flatten().nonzero()[:, 0], persistent=False)
         self.register_buffer("strengths", adjacency.flatten()[self.edges], persistent=False)
         self.mask = nn.Parameter(torch.ones(len(self.edges)))
-        self.conv = Conv(3 * c_in, c_out, norm=True)
+        self.conv = GraphConv(c_in, c_out)
         self.residual = shortcut(c_in, c_out)
 
     def graphs(self) -> Tensor:
@@ -142,7 +143,7 @@ class GraphLayer(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.silu(self.conv(aggregate(self.graphs(), x)) + self.residual(x))
+        return F.silu(self.conv(x, self.graphs()) + self.residual(x))
 
 
 class Semantics(nn.Module):

@@ -43,13 +43,14 @@ class FullConv2(nn.Module):
         super().__init__()
         self.stride, bound = stride, (5 * c_in / c_out) ** -0.5
         self.weight = nn.Parameter(torch.empty(c_in, 5).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(c_out))
         members = F.one_hot(torch.arange(c_in) * c_out // c_in).T[..., None].float()
         self.register_buffer("members", members, persistent=False)
         self.norm = Norm(c_out)
 
     def forward(self, x: Tensor) -> Tensor:
         # As a dense kernel that is mostly zeros: libraries run that several times as fast as small groups.
-        return self.norm(convolve(x, self.members * self.weight, None, self.stride))
+        return self.norm(convolve(x, self.members * self.weight, self.bias, self.stride))
 
 
 class CrossExtraction(nn.Module):
@@ -59,7 +60,7 @@ class CrossExtraction(nn.Module):
         super().__init__()
         inner = channels // 4
         self.full_conv1 = Conv(channels, channels, 5, groups=channels, norm=True)
-        self.point_conv1, self.point_conv2 = Conv(channels, inner, bias=False), Conv(inner, channels, bias=False)
+        self.point_conv1, self.point_conv2 = Conv(channels, inner), Conv(inner, channels)
         self.norms = nn.ModuleList(Norm(width) for width in (inner, inner, channels, channels))
         self.full_conv2 = FullConv2(channels, c_out, stride)
 
