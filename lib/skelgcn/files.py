@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 PACKAGE = Path(__file__).resolve().parent
-CHECKOUT = PACKAGE.parents[1] if (PACKAGE.parents[1] / "notebooks" / "00_overview.ipynb").exists() else None
+CHECKOUT = PACKAGE.parents[1] if (PACKAGE.parents[1] / "pyproject.toml").exists() else None
 
 
 def home() -> Path:

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 
 class Settings(BaseModel):
@@ -27,3 +27,15 @@ class Settings(BaseModel):
             return f"{cls.__name__} has no setting {name!r}. Choose from {', '.join(cls.model_fields)}."
         problem = error["msg"].removeprefix("Value error, ").rstrip(".")
         return f"{name}={error['input']!r}: {problem}." if name else f"{problem}."
+
+
+def letters_of(choices: str) -> AfterValidator:
+    """Checks text such as "JBC": one or more of `choices`, each once. It is put in their order."""
+
+    def check(given: str) -> str:
+        ordered = "".join(letter for letter in choices if letter in given)
+        if not given or len(ordered) != len(given):
+            raise ValueError(f"give any of {', '.join(choices)}, each once")
+        return ordered
+
+    return AfterValidator(check)

@@ -39,7 +39,7 @@ class MaskedGraph(nn.Module):
         adjacency = partitions(layout)
         self.register_buffer("adjacency", adjacency / adjacency.sum((0, 1)), persistent=False)
         self.mask = nn.Parameter(torch.ones_like(adjacency))
-        self.conv = GraphConv(c_in, c_out)
+        self.conv = GraphConv(c_in, c_out, bias=True)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.conv(x, self.adjacency * self.mask)
@@ -56,7 +56,7 @@ class AdaptiveGraph(nn.Module):
         self.register_buffer("adjacency", adjacency / adjacency.sum(2, keepdim=True).clamp_min(1), persistent=False)
         self.learned = nn.Parameter(torch.full_like(adjacency, 1e-6))
         self.theta, self.phi = Conv(c_in, 3 * (c_out // 4)), Conv(c_in, 3 * (c_out // 4))
-        self.conv = GraphConv(c_in, c_out)
+        self.conv = GraphConv(c_in, c_out, bias=True)
         nn.init.constant_(self.conv.norm.weight, 1e-6)  # type: ignore[union-attr]
         self.residual = shortcut(c_in, c_out)
 

@@ -57,7 +57,7 @@ class DataLevel(nn.Module):
         size = x.abs().sum(-1, keepdim=True)
         known = (size > 0) & (size < math.inf)
         x, seen = torch.where(known, x, 0), known.float()
-        weights = seen * self.spine
+        weights = seen * self.spine.float()
         centre = (x * weights).sum(3, keepdim=True) / weights.sum(3, keepdim=True).clamp_min(1e-12)
         there = seen.amax(3, keepdim=True)
         first = there * (there.cumsum(2) == 1)  # each person's first real frame
@@ -91,7 +91,7 @@ class DataLevel(nn.Module):
         upright = torch.where((self.heights(b) * self.stance).sum(1) < UPSIDE_DOWN, -1.0, 1.0)
         cos, sin = torch.ones_like(scale), torch.zeros_like(scale)
         if self.config.normalise in ("view", "full") and coords == 3:
-            left = ((b.x - b.centre) * (b.seen * self.sideways)).sum((1, 2)) * scale[:, None]
+            left = ((b.x - b.centre) * (b.seen * self.sideways.float())).sum((1, 2)) * scale[:, None]
             cos, sin = F.normalize(torch.stack([left[:, 0] + 1e-6, left[:, 2]]), dim=0)
         m = _turn(1, cos, sin, upright) * scale[:, None, None]
         if self.config.normalise == "full" and coords == 3:

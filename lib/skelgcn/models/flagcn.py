@@ -3,13 +3,14 @@
 The widths are a fit to the published size, not the authors' network. docs/readings.md gives each reading.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from ..layout import Layout
+from ..settings import letters_of
 from .data_level import Config
 from .features import FLAGCN_FEATURES, Bodies
 from .layers import Conv, GraphConv, JointNorm, Semantics, hop_adjacency, max_over_joints
@@ -19,8 +20,8 @@ from .network import Network
 class FLAGConfig(Config):
     rotation: float = Field(30.0, ge=0, le=180)
     """Eq. 11; 0 is the last row of Table 4."""
-    inputs: str = Field("PBM", pattern="^P?B?M?$", min_length=1)
-    """Table 1: any of P, B and M, in that order."""
+    inputs: Annotated[str, letters_of("PBM")] = "PBM"
+    """Table 1: any of P, B and M."""
     fusion: Literal["add", "cat"] = "add"
     """Table 1: embed each feature and add, or join them and embed once."""
     graph: Literal["frame", "mean", "max"] = "frame"

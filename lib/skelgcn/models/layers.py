@@ -38,7 +38,7 @@ class Conv(nn.Module):
         self.stride, self.groups = stride, groups
         bound = (c_in // groups * kernel) ** -0.5
         self.weight = nn.Parameter(torch.empty(c_out, c_in // groups, kernel).uniform_(-bound, bound))
-        self.bias = nn.Parameter(torch.empty(c_out).uniform_(-bound, bound))
+        self.bias: nn.Parameter | None = nn.Parameter(torch.empty(c_out).uniform_(-bound, bound))
         self.norm = Norm(c_out) if norm else None
 
     def forward(self, x: Tensor, *graphs: Tensor) -> Tensor:
@@ -54,7 +54,8 @@ class Conv(nn.Module):
         if norm := self.norm:
             scale = norm.weight * (norm.running_var + norm.eps).rsqrt()  # type: ignore[operator]
             self.weight *= scale[:, None, None]
-            self.bias.copy_((self.bias - norm.running_mean) * scale + norm.bias)  # type: ignore[operator]
+            bias = 0 if self.bias is None else self.bias
+            self.bias = nn.Parameter((bias - norm.running_mean) * scale + norm.bias)  # type: ignore[operator]
             self.norm = None
 
 
@@ -64,8 +65,10 @@ class GraphConv(Conv):
     The W_k lie side by side in one weight. The graphs are applied on whichever side of it has fewer channels.
     """
 
-    def __init__(self, c_in: int, c_out: int, graphs: int = 3) -> None:
+    def __init__(self, c_in: int, c_out: int, graphs: int = 3, bias: bool = False) -> None:
         super().__init__(graphs * c_in, c_out, norm=True)
+        if not bias:
+            self.bias = None
 
     def product(self, x: Tensor, *given: Tensor) -> Tensor:
         (graphs,), (persons, frames, joints, c_in), c_out = given, x.shape, len(self.weight)
@@ -73,7 +76,8 @@ class GraphConv(Conv):
             return super().product(mix(graphs.flatten(-3, -2), x).view(persons, frames, joints, -1))
         stacked = self.weight.view(c_out, -1, c_in, 1).transpose(0, 1).flatten(0, 1)
         products = convolve(x, stacked, None).reshape(persons, frames, -1, c_out)
-        return mix(graphs.mT.flatten(-2), products) + self.bias.to(products.dtype)
+        summed = mix(graphs.mT.flatten(-2), products)
+        return summed if self.bias is None else summed + self.bias.to(summed.dtype)
 
 
 def mix(matrix: Tensor, x: Tensor) -> Tensor:

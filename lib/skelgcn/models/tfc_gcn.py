@@ -3,7 +3,7 @@
 The widths are a fit to the published size, not the authors' network. docs/readings.md gives each reading.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 import torch.nn.functional as F
@@ -11,6 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from ..layout import Layout
+from ..settings import letters_of
 from . import features
 from .data_level import Config
 from .layers import Conv, GraphLayer, Norm, Semantics, channels_first, channels_last, convolve, shortcut
@@ -20,8 +21,8 @@ Stream = Literal["CE", "PC", "PCP", "Gate"]
 
 
 class TFCConfig(Config):
-    inputs: str = Field("JBC", pattern="^J?V?B?C?$", min_length=1)
-    """Table 4: any of J, V, B and C, in that order."""
+    inputs: Annotated[str, letters_of("JVBC")] = "JBC"
+    """Table 4: any of J, V, B and C."""
     streams: tuple[Stream, ...] = Field(("CE", "PC", "PCP", "Gate"), min_length=1, max_length=4)
     """Table 5."""
     attention: bool = True
