@@ -10,7 +10,8 @@ import typer
 from .data.catalogue import DATASETS, load
 from .data.clips import Clips
 from .files import home, write_atomically
-from .studies.results import Results, Row, row_of
+from .studies import costs
+from .studies.results import FUSED, Results, Row, row_of
 from .studies.study import STUDIES, Study, plans_of
 from .training.run import Run
 
@@ -38,7 +39,6 @@ NTU60 = [("ntu60", "xsub"), ("ntu60", "xview")]
 OFFICIAL = [*NTU60, ("ntu120", "xsub"), ("ntu120", "xset"), ("uav-human", "csv1"), ("uav-human", "csv2")]
 SHORT, PAPER = {"recipe": "plain", "frames": 16, "epochs": 30}, {"recipe": "paper"}
 TWO_STREAMS = Study("2s-AGCN", "2s-agcn", {"joint": {}, "bone": {"stream": "bone"}})
-FUSED = "joint+bone"
 
 GROUPS = {
     "ablations": Group(list(STUDIES.values()), [UTD], options=SHORT),
@@ -53,7 +53,7 @@ GROUPS = {
 
 
 def record(
-    groups: Annotated[list[str], typer.Argument(help=f"Any of {', '.join(GROUPS)}.")],
+    groups: Annotated[list[str], typer.Argument(help=f"Any of {', '.join(GROUPS)}, costs.")],
     data: Annotated[Path | None, typer.Option(help="The folder of archives. Default: SKELGCN_HOME.")] = None,
     results: Annotated[Path | None, typer.Option(help="Where the rows go. Default: SKELGCN_HOME/results.")] = None,
     workers: Annotated[int, typer.Option(help="Processes; 0 is as many as suit this machine.")] = 0,
@@ -65,10 +65,14 @@ def record(
     from .studies.workers import train_all
     from .training.plan import plan
 
-    if unknown := [name for name in groups if name not in GROUPS]:
-        raise ValueError(f"There is no group {unknown[0]!r}. Choose from {', '.join(GROUPS)}.")
+    if unknown := [name for name in groups if name not in (*GROUPS, "costs")]:
+        raise ValueError(f"There is no group {unknown[0]!r}. Choose from {', '.join(GROUPS)}, costs.")
     folder, planned = results or home() / "results", {}
     for name in groups:
+        if name == "costs":  # before any training, which would disturb the timing
+            folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(folder / costs.FILE, costs.measure(device).round(3).to_csv(index=False).encode())
+            continue
         group = GROUPS[name]
         shared = partial(plan, device=device, precision=precision, **group.options)
         found = _found(group.splits, data)
@@ -89,8 +93,9 @@ def record(
                         _keep_weights(one, folder)
 
     merge()
-    train_all([one for plans in planned.values() for _, one in plans], workers, cluster, merge)
-    print(f"The rows are in {folder / 'runs'}.")
+    if planned:
+        train_all([one for plans in planned.values() for _, one in plans], workers, cluster, merge)
+    print(f"The results are in {folder}.")
 
 
 def _found(splits: list[tuple[str, str]], data: Path | None) -> list[tuple[Clips, str]]:

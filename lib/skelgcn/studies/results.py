@@ -16,7 +16,7 @@ import pandas as pd
 from ..files import digest, shipped, write_atomically, write_json
 from ..training.run import Run
 
-FULL = "full"
+FULL, FUSED = "full", "joint+bone"  # the variant that changes nothing; 2s-AGCN with both of its streams
 COSTS = ["parameters", "macs", "paper_flops"]
 COLUMNS = [
     "data", "dataset", "protocol", "model", "variant", "seed", "accuracy", "clean_accuracy", "clips", "recipe",
@@ -39,13 +39,15 @@ class Results:
         )
 
     @classmethod
-    def read(cls, group: str, folder: Path | None = None) -> "Results":
-        """A recorded group, by default the project's own. One that has not been recorded has no runs."""
-        folder = Path(folder or shipped("results"))
-        if not (path := folder / "runs" / f"{group}.csv").exists():
-            return cls.of([])
-        runs = pd.read_csv(path, dtype={"commit": str, "predicted": str})
-        return cls(runs, {name: json.loads((folder / "splits" / f"{name}.json").read_bytes()) for name in runs.split})
+    def read(cls, *groups: str, folder: Path | str | None = None) -> "Results":
+        """Recorded groups, by default the project's own. One that has not been recorded has no runs."""
+        folder, results = Path(folder or shipped("results")), cls.of([])
+        for group in groups:
+            if (path := folder / "runs" / f"{group}.csv").exists():
+                runs = pd.read_csv(path, dtype={"commit": str, "predicted": str})
+                splits = {name: (folder / "splits" / f"{name}.json").read_bytes() for name in runs.split.unique()}
+                results += cls(runs, {name: json.loads(text) for name, text in splits.items()})
+        return results
 
     def write(self, group: str, folder: Path) -> None:
         """Replace the group's rows with these."""
@@ -58,6 +60,13 @@ class Results:
 
     def __len__(self) -> int:
         return len(self.runs)
+
+    def __add__(self, other: "Results") -> "Results":
+        """The runs of both, each once."""
+        runs = pd.concat([part.runs for part in (self, other) if part] or [self.runs], ignore_index=True)
+        return Results(
+            runs.drop_duplicates(["split", "model", "variant", "seed", "settings"]), self.splits | other.splits
+        )
 
     def where(self, **values: Any) -> "Results":
         """The runs with these values: `where(model="flagcn", dataset="irds")`."""

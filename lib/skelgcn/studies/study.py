@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ..training.plan import Plan
 
 Changes = dict[str, Any]
+QUICK = {"frames": 8, "epochs": 5}  # the notebooks' quick budget for a study: there are 35 variants to train
 
 
 @dataclass(frozen=True)

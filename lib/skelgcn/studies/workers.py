@@ -39,10 +39,7 @@ def train_all(
     `workers` is the number of processes here: 0 is one a core, or `RUNS_A_CARD` a card. `cluster` is the address of a
     Dask scheduler, whose workers are used instead, each on its best device.
     """
-    if isinstance(workers, bool) or not isinstance(workers, int) or workers < 0:
-        raise ValueError(f"workers={workers!r}: give a number of processes, or 0 for as many as suit this machine.")
-    if not isinstance(cluster, str):
-        raise ValueError(f"cluster={cluster!r}: give the address of a Dask scheduler, such as 'tcp://host:8786'.")
+    check_workers(workers, cluster)
     unique = {plan.path: plan for plan in plans}
     if not (left := [plan for plan in unique.values() if not plan.done]):
         print(f"All {len(unique)} runs exist.", flush=True)
@@ -65,6 +62,13 @@ def train_all(
             print(f"{number}/{len(left)} " + (f"{title} failed: {error}" if error else f"{Run(plan.path)}"), flush=True)
     if failures:
         raise StudyError("\n".join([f"{len(failures)} of {len(unique)} runs failed; the others are kept.", *failures]))
+
+
+def check_workers(workers: Any, cluster: Any) -> None:
+    if isinstance(workers, bool) or not isinstance(workers, int) or workers < 0:
+        raise ValueError(f"workers={workers!r}: give a number of processes, or 0 for as many as suit this machine.")
+    if not isinstance(cluster, str) or (cluster and ":" not in cluster):
+        raise ValueError(f"cluster={cluster!r}: give the address of a Dask scheduler, such as 'tcp://host:8786'.")
 
 
 def devices_for(device: torch.device, workers: int, runs: int) -> list[str]:

@@ -1,0 +1,106 @@
+"""A verdict on each quantitative claim of the two papers. The claims are the rows of `results/papers/claims.csv`.
+
+By `kind`, a claim says that this lies from `low` to `high`:
+    count, excess     the cost `subject` over, or less, the cost or number `against`
+    accuracy, theta   the accuracy of `model` on `split`, or its θ_lw
+    gain              the accuracy of the variant `subject` less that of each in `against`
+    class             the accuracy on the class `against`; here `low` need only be within our interval
+    lengths           the share of the data set's clips with at most `subject` frames
+"""
+
+from collections.abc import Sequence
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.clips import Clips
+from ..studies.results import Results
+from . import papers
+from .intervals import Interval, interval
+from .table import Table
+
+HOLDS, FAILS, NOISE = "holds", "does not hold", "within noise"
+NAMES = {"ntu60": "NTU60", "ntu120": "NTU120", "uav-human": "UAV-Human", "utd-mhad": "UTD-MHAD", "nw-ucla": "NW-UCLA"}
+STAND_INS = {"ntu60 xsub": "utd-mhad xsub", "ntu60 xview": "nw-ucla xview"}
+Finding = tuple[str, str, str]  # ours, the data, the verdict
+
+
+def verdicts(recorded: Results, official: Results, costs: pd.DataFrame, sets: Sequence[Clips] = ()) -> Table:
+    """`official` runs settle a claim. Until then `recorded` ones on a small set are reported, and leave it open."""
+    rows = []
+    for claim in papers.read("claims").fillna({"high": np.inf}).itertuples():
+        if claim.kind in ("count", "excess"):
+            finding = _counted(claim, costs)
+        elif claim.kind == "lengths":
+            finding = _lengths(claim, sets)
+        elif not (finding := _scored(claim, official.where(data=claim.split))) and claim.kind == "gain":
+            finding = _scored(claim, recorded.where(data=STAND_INS[claim.split]))
+            finding = finding and (*finding[:2], f"{finding[2]}; {_needs(claim)}")
+        rows.append((claim.paper, claim.place, claim.claim, claim.stated, *(finding or ("", "", _needs(claim)))))
+    caption = (
+        "The papers' claims. Brackets hold our 95% interval; against several rivals, the smallest gain is shown. Our "
+        "layer widths were fitted to the published sizes, so a size that holds shows only that such a network exists."
+    )
+    return Table(pd.DataFrame(rows, columns=["paper", "place", "claim", "paper's", "ours", "data", "verdict"]), caption)
+
+
+def judge(found: Sequence[Interval], least: float) -> str:
+    """Whether every one of the quantities is above `least`."""
+    if any(one.high < least for one in found):
+        return FAILS
+    return HOLDS if all(one.low > least for one in found) else NOISE
+
+
+def _needs(claim: Any) -> str:
+    return "needs UAV-Human" if claim.split.startswith("uav") else "needs NTU"
+
+
+def _counted(claim: Any, costs: pd.DataFrame) -> Finding:
+    def value(name: str) -> float:
+        if "/" not in name:
+            return float(name)
+        model, variant, what = name.split("/")
+        return costs[what][(costs.model == model) & (costs.variant == variant)].astype(float).mean()
+
+    first, second = value(claim.subject), value(claim.against)
+    ours = first / second if claim.kind == "count" else (first - second) / 1e6
+    if np.isnan(ours):
+        return "", "", "not recorded"
+    data = costs.hardware.iloc[0] if claim.subject.endswith("/ms") else "our models"
+    return f"{ours:.3g}", data, f"{HOLDS if claim.low <= ours <= claim.high else FAILS} on {data}"
+
+
+def _lengths(claim: Any, sets: Sequence[Clips]) -> Finding | None:
+    name, protocol = claim.split.split()
+    for clips in sets:
+        if clips.name == name and clips.is_official(protocol):
+            share = 100 * np.mean(clips.frames <= int(claim.subject))
+            return f"{share:.1f}", name, f"{HOLDS if claim.low <= share <= claim.high else FAILS} on {NAMES[name]}"
+    return None
+
+
+def _scored(claim: Any, results: Results) -> Finding | None:
+    subject, rivals = results.where(model=claim.model, variant=claim.subject), []
+    for rival in claim.against.split() if claim.kind == "gain" else []:
+        model, _, variant = rival.rpartition("/")
+        rivals.append(results.where(model=model or claim.model, variant=variant))
+    if not subject or not all(rivals):
+        return None
+    first, correct = subject.runs.iloc[0], subject.correct()
+    if claim.kind == "class":
+        labels = subject.predictions().label
+        correct = correct.loc[labels.index[labels == claim.against]]
+        if correct.empty:
+            return None
+    found = [interval(correct, rival.correct()) for rival in rivals] or [interval(correct)]
+    if claim.kind == "theta":
+        mean, low, high = papers.theta_lw(np.maximum(0, astuple(found[0])[:3]), first.parameters / 1e6)
+        found = [Interval(mean, low, high, found[0].one_seed)]
+    verdict, least = judge(found, claim.low), min(found, key=lambda one: one.mean)
+    if claim.kind == "class":
+        verdict = HOLDS if least.low <= claim.low <= least.high else FAILS
+    ours = "{:.{n}f} [{:.{n}f}, {:.{n}f}]".format(*astuple(least)[:3], n=2 if claim.kind == "theta" else 1)
+    caveat = " (one seed)" * any(one.one_seed for one in found)
+    return ours, first.data, f"{verdict} on {NAMES[first.dataset]}{caveat}"

@@ -1,0 +1,67 @@
+"""A table with its caption: shown in a notebook, saved as CSV and LaTeX. Text stays text in all three."""
+
+import html
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..files import write_atomically
+from ..plots.style import csv_text, printable
+
+_LATEX = str.maketrans(
+    {letter: "\\" + letter for letter in "&%$#_{}"}
+    | {letter: "{" + letter + "}" for letter in "[*"}  # after a row's \\ they would be its arguments
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\textquotedbl{}", "θ": r"$\theta$"}
+)
+WRAPPED = 30  # a column with more letters than this becomes a paragraph in LaTeX
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    frame: pd.DataFrame
+    caption: str
+
+    def __repr__(self) -> str:
+        return self.caption + ("" if self.frame.empty else "\n" + self._texts().to_string(index=False))
+
+    def _repr_html_(self) -> str:
+        body = "" if self.frame.empty else self._texts().to_html(index=False, border=0)
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(self.caption)}</p>{body}</div>'
+
+    def latex(self) -> str:
+        """For the packages booktabs, longtable and fontenc (T1)."""
+        texts = self._texts()
+        wide = [max(map(len, texts[name]), default=0) > WRAPPED for name in texts]
+        paragraph = f"p{{{0.6 / max(2, sum(wide)):.2f}\\linewidth}}"
+        kinds = ["r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in self.frame.dtypes]
+        columns = "".join(paragraph if wrap else kind for wrap, kind in zip(wide, kinds, strict=True))
+        head, *rows = (" & ".join(map(_escaped, row)) + r" \\" for row in [texts.columns, *texts.to_numpy()])
+        start = [rf"\begin{{longtable}}{{{columns}}}", rf"\caption{{{_escaped(self.caption)}}} \\", r"\toprule"]
+        return "\n".join([*start, head, r"\midrule", r"\endhead", *rows, r"\bottomrule", r"\end{longtable}", ""])
+
+    def save(self, stem: Path | str) -> "Table":
+        """Write `stem`.csv and `stem`.tex, unless there are no rows."""
+        if not self.frame.empty:
+            Path(stem).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(Path(f"{stem}.csv"), csv_text(self.frame).encode())
+            write_atomically(Path(f"{stem}.tex"), self.latex().encode())
+        return self
+
+    def _texts(self) -> pd.DataFrame:
+        return self.frame.apply(_column).rename(columns=printable)
+
+
+def _column(values: pd.Series) -> pd.Series:
+    """Numbers get as many decimals as the longest of them has, up to three; what is missing is blank."""
+    if not pd.api.types.is_float_dtype(values):
+        return values.map(lambda value: "" if pd.isna(value) else printable(value))
+    known = values.dropna()
+    places = next((places for places in (1, 2) if (known.round(places) == known).all()), 3)
+    return values.map(lambda value: "" if pd.isna(value) else f"{value + 0:.{places}f}")
+
+
+def _escaped(text: Any) -> str:
+    return printable(text).translate(_LATEX)
