@@ -105,6 +105,8 @@ def test_overviews_count_the_clips(clips):
     figure = dataset.classes(part, "xsub")
     assert [bar.get_width() for bar in figure.axes[0].containers[0]] == [odd[label] for label in part.classes]
     assert dataset.subjects(part, "xview").table.sum(axis=1).to_dict() == Counter(part.subjects)
+    unknown = dataset.subjects(sg.Clips.from_arrays([clips[0]], [0], layout="ntu25"))
+    assert "not known" in unknown.caption and style.png(unknown)
 
 
 @pytest.mark.parametrize("frames", [[1], [20, 20], [1, 39, 305, 4736], [50] * 200 + [4736]])

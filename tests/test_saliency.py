@@ -116,11 +116,25 @@ def toy():
 
 
 def test_masking_tells_a_true_map_from_a_false_one(toy):
-    table = saliency.masking(*toy, draws=20)
-    assert table["none hidden (%)"].tolist() == [100, 100]
-    assert table["hottest hidden (%)"].to_dict() == {"class activation": 0, "motion": 100}
-    assert table["random hidden (%)"].iloc[0] == pytest.approx(80, abs=4)  # two joints of ten
+    table = saliency.masking(*toy, "missing", draws=20)
+    assert table["none masked (%)"].tolist() == [100, 100]
+    assert table["hottest masked (%)"].to_dict() == {"class activation": 0, "motion": 100}
+    assert table["random masked (%)"].iloc[0] == pytest.approx(80, abs=4)  # two joints of ten
     assert table["verdict"].tolist() == ["beats the control", "worse than the control"]
+
+
+def test_holding_joints_still_takes_away_only_their_motion(toy):
+    recognizer, clips = toy
+    assert saliency.masking(recognizer, clips)["hottest masked (%)"].tolist() == [100, 100]  # raised from the start
+    rising = [np.concatenate([np.full((1, 1, 10, 3), 1.0), array[:, 1:]], axis=1) for array in clips]
+    table = saliency.masking(recognizer, sg.Clips.from_arrays(rising, clips.labels, layout=clips.layout)[1::4])
+    assert table.loc["class activation", ["none masked (%)", "hottest masked (%)"]].tolist() == [100, 0]
+
+
+def test_a_still_joint_follows_the_spine():
+    array = np.array([[[[1, 1], [0, 0]], [[2, 1], [2, 3]], [[3, 1], [9, 9]], [[0, 0], [7, 7]]]], dtype=float)
+    still = saliency.held_still(array, sg.Layout(["spine", "hand"], [0, 0]))
+    assert still[0, :, 1].tolist() == [[0, 0], [2, 3], [3, 3], [7, 7]]
 
 
 def test_agreement_counts_pairs_of_joints(toy):
@@ -135,7 +149,7 @@ def test_bad_checks_are_refused(toy):
     recognizer, clips = toy
     with pytest.raises(ValueError, match="acting joints of 1 are not known"):
         saliency.agreement(recognizer, clips, {0: [0]})
-    with pytest.raises(ValueError, match="hide 1 to 9 joints"):
+    with pytest.raises(ValueError, match="mask 1 to 9 joints"):
         saliency.masking(recognizer, clips, share=1)
     with pytest.raises(ValueError, match="two clips"):
         saliency.masking(recognizer, clips[:1])

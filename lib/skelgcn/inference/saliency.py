@@ -1,7 +1,7 @@
 """Which joints a model relies on, and two checks of whether such a heat map means anything."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,9 @@ import torch
 from scipy import stats
 from torch import Tensor, nn
 
-from ..data.clip import Label, tidy
+from ..data.clip import tidy
 from ..data.clips import Clips
+from ..layout import Layout
 from ..models.flagcn import FLAGC
 from ..models.tfc_gcn import SSTAtt
 from .recognizer import Recognizer
@@ -89,39 +90,51 @@ def agreement(
 
 
 def masking(
-    recognizer: Recognizer, clips: Clips, share: float = 0.2, draws: int = 5, limit: int = 240, seed: int = 0
+    recognizer: Recognizer,
+    clips: Clips,
+    how: Literal["still", "missing"] = "still",
+    share: float = 0.2,
+    draws: int = 5,
+    limit: int = 240,
 ) -> pd.DataFrame:
-    """Does hiding each clip's hottest `share` of joints cost more accuracy than hiding as many at random?
+    """Does masking each clip's hottest `share` of joints cost more accuracy than masking as many at random?
 
-    A hidden joint is missing throughout the clip. The row "motion" needs no model: it hides the joints that move most.
+    A masked joint is held "still" against the spine, or is "missing". The second is harsher: a model that never met
+    missing joints may fail on any. The row "motion" is a map that needs no model: how far each joint moves.
     """
-    joints, random, rows, unmasked = len(clips.layout), np.random.default_rng(seed), [], []
+    joints, random, rows, unmasked = len(clips.layout), np.random.default_rng(0), [], []
     if not 1 <= (count := round(share * joints)) < joints or draws < 1:
-        raise ValueError(f"share must hide 1 to {joints - 1} joints, in one draw or more; got {share} and {draws}.")
+        raise ValueError(f"share must mask 1 to {joints - 1} joints, in one draw or more; got {share} and {draws}.")
+    if how not in ("still", "missing"):
+        raise ValueError(f"how must be 'still' or 'missing'; got {how!r}.")
     clips = _some(clips, limit)
     for array, label in zip(clips, clips.labels, strict=True):
-        maps = heat_maps(recognizer, array) | {"motion": _travel(array)}
+        x = recognizer.sample(array)[0].cpu().numpy()
+        still = held_still(x, clips.layout)
+        maps = heat_maps(recognizer, array) | {"motion": np.linalg.norm(x - still, axis=-1)}
         heats = [np.nansum(heat, (0, 1)) for heat in maps.values()] + [np.zeros(joints)] * draws
-        hidden = [np.lexsort((random.random(joints), -heat))[:count] for heat in heats]  # ties fall at random
-        *right, whole = _right(recognizer, array, label, [*hidden, []])
+        places = [np.lexsort((random.random(joints), -heat)).argsort() for heat in heats]  # ties fall at random
+        batch = [np.where(place[:, None] < count, still * (how == "still"), x) for place in places] + [x]
+        with torch.inference_mode():
+            answers = recognizer.model(torch.from_numpy(np.stack(batch)).to(recognizer.device)).argmax(1).tolist()
+        *right, whole = (100.0 * (recognizer.classes[answer] == label) for answer in answers)
         rows += [(name, score, np.mean(right[-draws:])) for name, score in zip(maps, right, strict=False)]
         unmasked.append(whole)
-    table = _compared(rows, ["hottest hidden (%)", "random hidden (%)"], sign=-1)
-    table.insert(0, "none hidden (%)", np.mean(unmasked))
-    return table.assign(**{"joints hidden": count})
+    table = _compared(rows, ["hottest masked (%)", "random masked (%)"], sign=-1)
+    table.insert(0, "none masked (%)", np.mean(unmasked))
+    return table.assign(masked=f"{count} joints {how}")
 
 
-def _travel(array: np.ndarray) -> np.ndarray:
-    points = np.ma.masked_where(np.broadcast_to(~array.any(-1, keepdims=True), array.shape), array)
-    return np.linalg.norm((points - points.mean(1, keepdims=True)).filled(0), axis=-1)
+def held_still(array: np.ndarray, layout: Layout) -> np.ndarray:
+    """The clip with each joint kept where it first was, as seen from the middle of the spine.
 
-
-@torch.inference_mode()
-def _right(recognizer: Recognizer, array: np.ndarray, label: Label, hidden: list[Any]) -> list[float]:
-    x = recognizer.sample(array).repeat(len(hidden), 1, 1, 1, 1)
-    for copy, joints in zip(x, hidden, strict=True):
-        copy[:, :, joints] = 0
-    return [100.0 * (recognizer.classes[best] == label) for best in recognizer.model(x).argmax(1).tolist()]
+    Where the joint or the spine is missing, the clip is left as it is.
+    """
+    seen = np.asarray(array.any(-1, keepdims=True))
+    centre = array[:, :, list(layout.centre)].mean(2, keepdims=True)
+    known = seen & seen[:, :, list(layout.centre)].all(2, keepdims=True)
+    first = np.take_along_axis(array - centre, known.argmax(1, keepdims=True), axis=1)
+    return np.where(known, centre + first, array)
 
 
 def _some(clips: Clips, limit: int) -> Clips:

@@ -61,7 +61,7 @@ def matrix(counts: pd.DataFrame, model: str, data: Clips | About | str) -> Figur
     if size <= 30:
         for row, column in np.argwhere(shares > 0):
             share = shares[row, column]
-            text, colour = f"{share:.0f}" if share >= 1 else "<1", "white" if share > 40 else INK
+            text, colour = f"{share:.0f}" if share >= 1 else "<1", "white" if share > 30 else INK
             axes.text(column, row, text, ha="center", va="center", fontsize=min(7, 30 * cell), color=colour)
     guides = edges[:: 1 if size <= 30 else 5]
     axes.hlines(guides, edges[0], edges[-1], PALE, lw=0.4)

@@ -30,14 +30,17 @@ def subjects(clips: Clips, protocol: str | None = None) -> Figure:
     """Training and test clips of each subject. A bar of two colours is a person seen on both sides."""
     known = sorted(set(clips.subjects) - {None}, key=lambda subject: (isinstance(subject, str), subject))
     table = _by_side(clips, protocol, "subjects", known).rename_axis("subject")
+    if not known:
+        return finish(new_figure(PAGE, 0.1), None, f"The subjects in {data_name(clips)} are not known.")
     figure = new_figure(PAGE, 2)
     axes, places = figure.subplots(), np.arange(len(table))
     axes.bar(places, table["train"], color=BLUE, label="train")
     axes.bar(places, table["test"], bottom=table["train"], color=ORANGE, label="test")
+    axes.set_ylim(0, 1.08 * table.sum(axis=1).max())
     step = len(table) // 60 + 1
     names = [printable(subject, 14) for subject in known[::step]]
     axes.set_xticks(places[::step], names, fontsize=7, rotation=90 * (len("  ".join(names)) > 100))
-    axes.set(xlabel="subject", ylabel="clips", title="" if known else "The subjects of these clips are not known")
+    axes.set(xlabel="subject", ylabel="clips")
     figure.legend(loc="outside upper right", ncols=2)
     return finish(figure, table, f"Clips of each subject in {_split_name(clips, protocol)}.")
 

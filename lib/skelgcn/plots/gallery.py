@@ -25,7 +25,11 @@ def draw(clips: Clips, tfc_gcn: str | PathLike[str], flagcn: str | PathLike[str]
         "heat-frame-graph": heatmaps.frame_graphs(fla, heatmaps.choose(fla, test, heatmaps.FLAGCN_FIG_8)),
     }
     paths = [path for name, figure in figures.items() for path in save(figure, Path(folder) / f"{clips.name}-{name}")]
-    checks = pd.concat({each.model.name: saliency.masking(each, test) for each in (tfc, fla)}, names=["model"])
+    checks = pd.concat(
+        pd.concat({each.model.name: saliency.masking(each, test, how, limit=120)}, names=["model"])
+        for each in (tfc, fla)
+        for how in ("still", "missing")
+    )
     others = {
         "heat-masking.csv": csv_text(checks.round(1).assign(data=data_name(clips))).encode(),
         "heat-class-activation.gif": heatmaps.animate(tfc, four).gif,

@@ -65,7 +65,7 @@ def _table(clips: Clips, number: int, name: str, heat: np.ndarray, frames: Seque
 def _finish(figure: Figure, tables: list[pd.DataFrame], what: str, recognizer: Recognizer, clips: Clips) -> Figure:
     bar = figure.colorbar(ScalarMappable(cmap=HEAT), ax=figure.axes, shrink=0.5, aspect=25, pad=0.01, panchor=False)
     bar.set_ticks([0, 1], labels=["coldest", "hottest"], fontsize=7)
-    caption = f"{recognizer.model.name} on {data_name(clips)}: {what} Bones to left joints are blue."
+    caption = f"{recognizer.model.name} on {data_name(clips)}: {what} Blue marks the side that the sensor names left."
     return finish(figure, pd.concat(tables), caption)
 
 

@@ -72,7 +72,7 @@ def play(
         axes.set_axis_off()
     if heat is None:
         side_legend(figure)
-    remark = "" if heat is None else " Red joints matter most; the left side is blue."
+    remark = "" if heat is None else " The hottest joints are red."
     finish(figure, None, f"Clips of {data_name(clips)}, each from its first frame to its last.{remark}")
     canvas: Any = figure.canvas
     canvas.draw()

@@ -81,7 +81,7 @@ def draw_strip(
     axes: Axes, array: Any, layout: Layout, frames: Sequence[int] | np.ndarray, heat: np.ndarray | None = None
 ) -> None:
     """Draw some frames of a clip in a row, numbered from 1. `heat` is for those frames."""
-    length = 0.95 * axes.bbox.width / axes.bbox.height
+    length = 1.3 * axes.bbox.width / axes.bbox.height  # the layout will widen the axes
     points = side_by_side(project(array, layout)[:, frames], length)
     draw(axes, points, layout, heat)
     seen = np.isfinite(points[..., 0]).any((0, 2))
@@ -129,4 +129,4 @@ def strips(clips: Clips, frames: int = 6, titles: Sequence[str] | None = None) -
         draw_strip(axes, array, clips.layout, spaced(array.shape[1], frames if len(array) == 1 else (frames + 1) // 2))
         axes.set_title(printable(title.replace("\n", ", "), 56))
     side_legend(figure)
-    return finish(figure, None, f"Clips of {data_name(clips)}. Numbers are frames.")
+    return finish(figure, None, f"Clips of {data_name(clips)}. Numbers are frames; sides are as the sensor names them.")
