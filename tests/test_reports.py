@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 
 import made_up
+import skelgcn as sg
 from made_up import right
 from skelgcn.figures import draw_all
 from skelgcn.plots import results as plots
@@ -19,8 +20,7 @@ from skelgcn.reports import claims, measured, papers
 from skelgcn.reports.intervals import interval
 from skelgcn.reports.table import Table
 from skelgcn.studies import STUDIES, costs
-from skelgcn.studies.results import COSTS, Results, cost_on_ntu
-from skelgcn.studies.study import name_of
+from skelgcn.studies.results import COSTS, Results, cost_on_ntu, name_of
 
 NONE = Results.of([])
 ODD = ["$x_1$ & 5%", '<b>"hi"</b>', "=1+1", "挥手", r"\input{x}", "[a]"]
@@ -81,6 +81,14 @@ def test_quick_partial_and_mixed_results():
         measured.ablation(study, results + made_up.results({"full": right(0.8)}, "irds xsub"))
 
 
+@pytest.mark.slow
+def test_scores_give_the_flops_at_the_runs_own_frames():
+    results = made_up.results({"full": right(0.9)})
+    results.runs["paper_flops"] = cost_on_ntu("tfc-gcn")["paper_flops"]
+    counted = sg.cost(sg.build("tfc-gcn"), frames=16, persons=2).paper_flops
+    assert measured.scores(results).frame.loc[0, "FLOPs (G)"] == pytest.approx(counted / 1e9, rel=0.03)
+
+
 def test_users_text_stays_text(tmp_path):
     table = Table(pd.DataFrame({"<name>": ODD, "n": 1.5}), "50% of <i>$").save(tmp_path / "odd")
     texts = []
@@ -135,10 +143,15 @@ def test_a_claim_against_several_rivals_or_by_a_margin():
     runs = {"full": right(0.9, 4000), "graph=mean": right(0.8, 4000), "graph=max": right(0.95, 4000)}
     recorded = made_up.results(runs | {"temporal=lstm": right(0.89, 4000)}, model="flagcn")
     assert finding("A graph for each frame beats", recorded) == (
-        "-5.0 [-5.7, -4.3]",
+        "−5.0 [−5.7, −4.3]",
         "does not hold on UTD-MHAD; needs NTU",
     )
     assert finding("Convolutions beat an LSTM", recorded) == ("1.0 [0.7, 1.3]", "does not hold on UTD-MHAD; needs NTU")
+
+
+def test_the_claims_on_a_study():
+    frame = claims.on([STUDIES["flagcn-graphs"], STUDIES["tfc-attention"]], NONE, NONE).frame
+    assert list(frame.place) == ["5", "Table 2", "Table 2"]
 
 
 def test_official_runs_fill_in_their_rows():

@@ -89,7 +89,7 @@ def _scatter(axes: Any, frame: pd.DataFrame, x: str, y: str) -> None:
     axes.scatter(frame[x], frame[y], np.where(ours, 30, 16), np.where(ours, RED, BLUE), zorder=3)
     axes.set(xscale="log", xlabel=f"{x}, log scale", ylabel=y.replace("X-Sub", "X-Sub accuracy"))
     axes.margins(0.14, 0.12)
-    axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter=FormatStrFormatter("%g"))
+    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter=FormatStrFormatter("%g"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.grid()
 
@@ -97,7 +97,7 @@ def _scatter(axes: Any, frame: pd.DataFrame, x: str, y: str) -> None:
 def _name_points(axes: Any, frame: pd.DataFrame, x: str, y: str) -> None:
     """Put each name on the first side of its point where it covers no point, no other name and no edge."""
     axes.figure.draw_without_rendering()
-    taken = [Bbox([point - 3, point + 3]) for point in axes.transData.transform(frame[[x, y]])]
+    taken = [Bbox.from_bounds(*point - (6, 3), 12, 6) for point in axes.transData.transform(frame[[x, y]])]
     sides = [(5, 0, "left", "center"), (-5, 0, "right", "center"), (0, 4, "center", "bottom"), (0, -5, "center", "top")]
     sides += [(3, 3, "left", "bottom"), (3, -3, "left", "top"), (-3, 3, "right", "bottom"), (-3, -3, "right", "top")]
     for name, *point in frame[["model", x, y]].itertuples(index=False):

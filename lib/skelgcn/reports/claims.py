@@ -8,7 +8,7 @@ By `kind`, a claim says that this lies from `low` to `high`:
     lengths           the share of the data set's clips with at most `subject` frames
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 from typing import Any
 
@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 
 from ..data.clips import Clips
-from ..studies.results import Results
+from ..studies.results import Results, name_of
+from ..studies.study import Study
 from . import papers
 from .intervals import Interval, interval
 from .table import Table
@@ -24,26 +25,28 @@ from .table import Table
 HOLDS, FAILS, NOISE = "holds", "does not hold", "within noise"
 NAMES = {"ntu60": "NTU60", "ntu120": "NTU120", "uav-human": "UAV-Human", "utd-mhad": "UTD-MHAD", "nw-ucla": "NW-UCLA"}
 STAND_INS = {"ntu60 xsub": "utd-mhad xsub", "ntu60 xview": "nw-ucla xview"}
+CAPTION = "The papers' claims. Brackets hold our 95% interval; against several rivals, the smallest gain is shown."
 Finding = tuple[str, str, str]  # ours, the data, the verdict
 
 
 def verdicts(recorded: Results, official: Results, costs: pd.DataFrame, sets: Sequence[Clips] = ()) -> Table:
     """`official` runs settle a claim. Until then `recorded` ones on a small set are reported, and leave it open."""
-    rows = []
+    rows: list[tuple[Any, Finding | None]] = []
     for claim in papers.read("claims").fillna({"high": np.inf}).itertuples():
         if claim.kind in ("count", "excess"):
-            finding = _counted(claim, costs)
-        elif claim.kind == "lengths":
-            finding = _lengths(claim, sets)
-        elif not (finding := _scored(claim, official.where(data=claim.split))) and claim.kind == "gain":
-            finding = _scored(claim, recorded.where(data=STAND_INS[claim.split]))
-            finding = finding and (*finding[:2], f"{finding[2]}; {_needs(claim)}")
-        rows.append((claim.paper, claim.place, claim.claim, claim.stated, *(finding or ("", "", _needs(claim)))))
-    caption = (
-        "The papers' claims. Brackets hold our 95% interval; against several rivals, the smallest gain is shown. Our "
-        "layer widths were fitted to the published sizes, so a size that holds shows only that such a network exists."
-    )
-    return Table(pd.DataFrame(rows, columns=["paper", "place", "claim", "paper's", "ours", "data", "verdict"]), caption)
+            rows.append((claim, _counted(claim, costs)))
+        else:
+            rows.append((claim, _lengths(claim, sets) if claim.kind == "lengths" else _best(claim, recorded, official)))
+    fit = "Our widths were fitted to the published sizes, so a size that holds shows only that such a network exists."
+    return _table(rows, f"{CAPTION} {fit}")
+
+
+def on(studies: Iterable[Study], recorded: Results, official: Results) -> Table:
+    """The verdicts on what the papers conclude from these studies."""
+    names = {(study.model, name_of(changes)) for study in studies for changes in study.variants.values()}
+    gains = papers.read("claims").query("kind == 'gain'").itertuples()
+    chosen = [claim for claim in gains if all((claim.model, rival) in names for rival in claim.against.split())]
+    return _table([(claim, _best(claim, recorded, official)) for claim in chosen], CAPTION)
 
 
 def judge(found: Sequence[Interval], least: float) -> str:
@@ -51,6 +54,18 @@ def judge(found: Sequence[Interval], least: float) -> str:
     if any(one.high < least for one in found):
         return FAILS
     return HOLDS if all(one.low > least for one in found) else NOISE
+
+
+def _table(findings: list[tuple[Any, Finding | None]], caption: str) -> Table:
+    rows = [(one.paper, one.place, one.claim, one.stated, *(found or ("", "", _needs(one)))) for one, found in findings]
+    return Table(pd.DataFrame(rows, columns=["paper", "place", "claim", "paper's", "ours", "data", "verdict"]), caption)
+
+
+def _best(claim: Any, recorded: Results, official: Results) -> Finding | None:
+    if (settled := _scored(claim, official.where(data=claim.split))) or claim.kind != "gain":
+        return settled
+    found = _scored(claim, recorded.where(data=STAND_INS[claim.split]))
+    return found and (*found[:2], f"{found[2]}; {_needs(claim)}")
 
 
 def _needs(claim: Any) -> str:
@@ -103,4 +118,4 @@ def _scored(claim: Any, results: Results) -> Finding | None:
         verdict = HOLDS if least.low <= claim.low <= least.high else FAILS
     ours = "{:.{n}f} [{:.{n}f}, {:.{n}f}]".format(*astuple(least)[:3], n=2 if claim.kind == "theta" else 1)
     caveat = " (one seed)" * any(one.one_seed for one in found)
-    return ours, first.data, f"{verdict} on {NAMES[first.dataset]}{caveat}"
+    return ours.replace("-", "−"), first.data, f"{verdict} on {NAMES[first.dataset]}{caveat}"

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from ..studies.results import FULL, Results
-from ..studies.study import Study, name_of
+from ..studies.results import FULL, PAPER_FRAMES, Results, name_of
+from ..studies.study import Study
 from . import papers
 from .intervals import interval
 from .table import Table
@@ -35,10 +35,10 @@ def ablation(study: Study, results: Results, quick: bool = False) -> Table:
     noise = "seeds and test clips"
     if frame.seeds.min() == 1:
         noise = "test clips alone where there is one seed, and is then too narrow"
-    first = results.runs.iloc[0]
+    first, whole = results.runs.iloc[0], next(label for label, changes in study.variants.items() if not changes)
     caption = (
         f"{study.title}. Measured on {first.data}, {first.clips:,} test clips: {first.recipe} recipe, {first.frames} "
-        f"frames, {first.epochs} epochs. The 95% interval of the difference from the full model covers {noise}."
+        f"frames, {first.epochs} epochs. The 95% interval of the difference from the full model ({whole}) covers {noise}."
     )
     return Table(frame.reset_index(drop=True), " ".join([caption, COST_NOTE, *[QUICK_NOTE] * quick]))
 
@@ -50,14 +50,16 @@ def scores(results: Results) -> Table:
         first, stream = runs.iloc[0], {FULL: "joint", "stream=bone": "bone"}.get(variant, variant)
         row = {"data": data, "model": f"{model} {stream}" if model == "2s-agcn" or variant != FULL else model}
         row |= {"recipe": first.recipe, "frames": first.frames, "epochs": first.epochs}
-        row |= _summary(Results(runs, results.splits))
+        share = first.frames / PAPER_FRAMES.get(model, first.frames)
+        row |= _summary(Results(runs.assign(paper_flops=share * runs.paper_flops), results.splits))
         leaks = any(results.splits[first.split]["leaked"])
         rows.append(row | {"clean (%)": round(100 * runs.clean_accuracy.mean(), 1) if leaks else float("nan")})
     if not rows:
         return Table(pd.DataFrame(), "No runs are recorded.")
     frame = pd.DataFrame(rows).dropna(axis=1, how="all")
     clean = CLEAN_NOTE * ("clean (%)" in frame)
-    return Table(frame, f"Our runs: test accuracy at the last epoch, mean and sd over seeds.{clean} {COST_NOTE}")
+    cost = "Parameters and FLOPs are counted on NTU60 with two persons; FLOPs are scaled to each run's frames."
+    return Table(frame, f"Our runs: test accuracy at the last epoch, mean and sd over seeds.{clean} {cost}")
 
 
 def costs(counted: pd.DataFrame) -> Table:
@@ -65,7 +67,7 @@ def costs(counted: pd.DataFrame) -> Table:
     timed = counted.dropna(subset="ms")
     if timed.empty:
         return Table(pd.DataFrame(), "No costs are recorded.")
-    frame = timed[["model", "frames"]].assign(**_costs(timed), GMAC=(timed.macs / 1e9).round(2))
+    frame = timed[["model", "frames"]].assign(**_costs(timed), GMAC=(timed.macs / 1e9).round(3))
     frame["ms"], frame["ms at 20 frames"] = timed.ms.round(1), timed.short_ms.round(1)
     caption = f"Our models, counted and timed on {timed.hardware.iloc[0]}: one clip, float32, both streams of 2s-AGCN."
     return Table(frame, f"{caption} {COST_NOTE} GMAC also counts graph aggregation.")
@@ -78,4 +80,4 @@ def _summary(results: Results) -> dict[str, float]:
 
 
 def _costs(counted: pd.DataFrame | pd.Series) -> dict[str, float]:
-    return {papers.PARAMETERS: round(counted.parameters / 1e6, 3), papers.FLOPS: round(counted.paper_flops / 1e9, 2)}
+    return {papers.PARAMETERS: round(counted.parameters / 1e6, 3), papers.FLOPS: round(counted.paper_flops / 1e9, 3)}

@@ -14,7 +14,7 @@ _LATEX = str.maketrans(
     {letter: "\\" + letter for letter in "&%$#_{}"}
     | {letter: "{" + letter + "}" for letter in "[*"}  # after a row's \\ they would be its arguments
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\textquotedbl{}", "θ": r"$\theta$"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\textquotedbl{}", "θ": r"$\theta$", "−": "$-$"}
 )
 WRAPPED = 30  # a column with more letters than this becomes a paragraph in LaTeX
 
@@ -28,7 +28,15 @@ class Table:
         return self.caption + ("" if self.frame.empty else "\n" + self._texts().to_string(index=False))
 
     def _repr_html_(self) -> str:
-        body = "" if self.frame.empty else self._texts().to_html(index=False, border=0)
+        def row(tag: str, texts: Any) -> str:
+            cells = zip(self._sides(), map(html.escape, texts), strict=True)
+            return (
+                "<tr>" + "".join(f'<{tag} style="text-align:{side}">{text}</{tag}>' for side, text in cells) + "</tr>"
+            )
+
+        texts = self._texts()
+        rows = "".join(row("td", cells) for cells in texts.to_numpy())
+        body = f"<table><thead>{row('th', texts.columns)}</thead><tbody>{rows}</tbody></table>" if rows else ""
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(self.caption)}</p>{body}</div>'
 
     def latex(self) -> str:
@@ -36,8 +44,7 @@ class Table:
         texts = self._texts()
         wide = [max(map(len, texts[name]), default=0) > WRAPPED for name in texts]
         paragraph = f"p{{{0.6 / max(2, sum(wide)):.2f}\\linewidth}}"
-        kinds = ["r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in self.frame.dtypes]
-        columns = "".join(paragraph if wrap else kind for wrap, kind in zip(wide, kinds, strict=True))
+        columns = "".join(paragraph if wrap else side[0] for wrap, side in zip(wide, self._sides(), strict=True))
         head, *rows = (" & ".join(map(_escaped, row)) + r" \\" for row in [texts.columns, *texts.to_numpy()])
         start = [rf"\begin{{longtable}}{{{columns}}}", rf"\caption{{{_escaped(self.caption)}}} \\", r"\toprule"]
         return "\n".join([*start, head, r"\midrule", r"\endhead", *rows, r"\bottomrule", r"\end{longtable}", ""])
@@ -50,16 +57,19 @@ class Table:
             write_atomically(Path(f"{stem}.tex"), self.latex().encode())
         return self
 
+    def _sides(self) -> list[str]:
+        return ["right" if pd.api.types.is_numeric_dtype(kind) else "left" for kind in self.frame.dtypes]
+
     def _texts(self) -> pd.DataFrame:
         return self.frame.apply(_column).rename(columns=printable)
 
 
 def _column(values: pd.Series) -> pd.Series:
-    """Numbers get as many decimals as the longest of them has, up to three; what is missing is blank."""
+    """Numbers get as many decimals as the longest of them has, up to four; what is missing is blank."""
     if not pd.api.types.is_float_dtype(values):
         return values.map(lambda value: "" if pd.isna(value) else printable(value))
     known = values.dropna()
-    places = next((places for places in (1, 2) if (known.round(places) == known).all()), 3)
+    places = next((places for places in (1, 2, 3) if (known.round(places) == known).all()), 4)
     return values.map(lambda value: "" if pd.isna(value) else f"{value + 0:.{places}f}")
 
 

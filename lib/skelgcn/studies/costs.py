@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from ..files import shipped
-from .results import COSTS, FULL, FUSED, cost_on_ntu
-from .study import STUDIES, name_of
+from .results import COSTS, FULL, FUSED, PAPER_FRAMES, cost_on_ntu, name_of
+from .study import STUDIES
 
 FILE = "costs.csv"
 COLUMNS = ["model", "variant", "frames", *COSTS, "ms", "short_ms", "hardware", "commit"]
@@ -26,13 +26,12 @@ def measure(device: str = "auto", seconds: float = 2, variants: bool = True) -> 
     """Count and time the models as `cost_on_ntu` describes, for about `seconds` each. `short_ms` is at 20 frames."""
     from ..hardware import pick_device
     from ..models import MODELS
-    from ..training.recipe import PAPER
     from ..training.train import environment
 
     rows: list[dict[str, Any]] = []
     where = pick_device(device)
     for model in MODELS:
-        frames = PAPER.get(model, {}).get("frames", SHORT)
+        frames = PAPER_FRAMES.get(model, SHORT)
         streams = 2 if model == "2s-agcn" else 1  # its two networks are alike
         times = {length: _milliseconds(model, length, where, seconds / 2) for length in {frames, SHORT}}
         one = cost_on_ntu(model, "{}", frames) | {"ms": times[frames], "short_ms": times[SHORT]}
@@ -40,7 +39,7 @@ def measure(device: str = "auto", seconds: float = 2, variants: bool = True) -> 
         rows.append({"model": model, "variant": FUSED if streams == 2 else FULL, "frames": frames, **amounts})
     for study in STUDIES.values() if variants else []:
         for changes in filter(None, study.variants.values()):
-            row = {"model": study.model, "variant": name_of(changes), "frames": PAPER[study.model]["frames"]}
+            row = {"model": study.model, "variant": name_of(changes), "frames": PAPER_FRAMES[study.model]}
             rows.append(row | cost_on_ntu(study.model, json.dumps(changes)))
     return pd.DataFrame(rows).assign(**environment(where))[COLUMNS]
 

@@ -4,8 +4,8 @@ from ..data.clips import Clips
 from ..data.store import open_store
 from ..files import home
 from ..training.run import RECORD, Run
-from .results import Results, row_of
-from .study import STUDIES, name_of
+from .results import Results, name_of, row_of
+from .study import STUDIES
 
 SETS = ("ntu60", "ntu120", "uav-human")
 

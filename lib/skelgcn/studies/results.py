@@ -17,6 +17,7 @@ from ..files import digest, shipped, write_atomically, write_json
 from ..training.run import Run
 
 FULL, FUSED = "full", "joint+bone"  # the variant that changes nothing; 2s-AGCN with both of its streams
+PAPER_FRAMES = {"tfc-gcn": 288, "flagcn": 20, "st-gcn": 300, "2s-agcn": 300}  # at which the papers count costs
 COSTS = ["parameters", "macs", "paper_flops"]
 COLUMNS = [
     "data", "dataset", "protocol", "model", "variant", "seed", "accuracy", "clean_accuracy", "clips", "recipe",
@@ -89,6 +90,12 @@ class Results:
         return pd.DataFrame({seed: table.correct[~(table.leaked & clean)] for seed, table in tables.items()})
 
 
+def name_of(changes: dict[str, Any]) -> str:
+    """What results call a variant: "full", "inputs=JV" or "streams=CE+PC"."""
+    texts = {key: "+".join(value) if isinstance(value, list | tuple) else value for key, value in changes.items()}
+    return " ".join(f"{key}={texts[key]}" for key in sorted(texts)) or FULL
+
+
 def row_of(variant: str, *runs: Run) -> Row:
     """The row of a run; or of several streams, with their scores added by clip id and their costs summed."""
     run, recipe, test = runs[0], runs[0].settings["recipe"], runs[0].record["test"]
@@ -127,7 +134,6 @@ def cost_on_ntu(model: str, config: str = "{}", frames: int = 20) -> dict[str, i
     """
     from ..models import build
     from ..models.cost import cost
-    from ..training.recipe import PAPER
 
-    counted = cost(build(model, "ntu25", 60, **json.loads(config)), PAPER.get(model, {}).get("frames", frames), 2)
+    counted = cost(build(model, "ntu25", 60, **json.loads(config)), PAPER_FRAMES.get(model, frames), 2)
     return {key: getattr(counted, key) for key in COSTS}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from .results import FULL, Results, row_of
+from .results import FULL, Results, name_of, row_of
 
 if TYPE_CHECKING:
     from ..training.plan import Plan
@@ -67,12 +67,6 @@ def plans_of(studies: Sequence[Study], plan: Callable[..., "Plan"], seeds: Seque
     return [
         (name, plan(model, seed=seed, config=changes)) for seed in seeds for (model, name), changes in variants.items()
     ]
-
-
-def name_of(changes: Changes) -> str:
-    """What results call a variant: "full", "inputs=JV" or "streams=CE+PC"."""
-    texts = {key: "+".join(value) if isinstance(value, list | tuple) else value for key, value in changes.items()}
-    return " ".join(f"{key}={texts[key]}" for key in sorted(texts)) or FULL
 
 
 def _each(setting: str, values: str) -> dict[str, Changes]:

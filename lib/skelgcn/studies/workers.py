@@ -18,10 +18,11 @@ import numpy as np
 import torch
 
 from ..hardware import pick_device
+from ..models import model_class
 from ..training.plan import Plan
-from ..training.run import Run
 from ..training.train import execute, trainer_for
 from .pool import Pool
+from .results import name_of
 
 RUNS_A_CARD = 2
 _ALONE = threading.Lock()  # torch has one random generator a process, and a Dask worker may have several threads
@@ -51,15 +52,16 @@ def train_all(
         futures = {submit(_train, pack(plan)): plan for plan in left}
         for number, future in enumerate(as_completed(futures), 1):
             plan = futures[future]
-            title = f"{plan.path.name}, seed {plan.seed}"
+            changes = model_class(plan.model).Config(**plan.config).model_dump(mode="json", exclude_defaults=True)
+            title = f"{plan.model} {name_of(changes)}, seed {plan.seed}"
             error = future.exception() or (
                 None if plan.done else "its folder is not on storage shared with this machine."
             )
             if error:
-                failures.append(f"{title} with {plan.config}: {error}")
+                failures.append(f"{title}: {error}")
             else:
                 on_done(plan)
-            print(f"{number}/{len(left)} " + (f"{title} failed: {error}" if error else f"{Run(plan.path)}"), flush=True)
+            print(f"{number}/{len(left)} {title}" + (f" failed: {error}" if error else " is done."), flush=True)
     if failures:
         raise StudyError("\n".join([f"{len(failures)} of {len(unique)} runs failed; the others are kept.", *failures]))
 
