@@ -1,0 +1,68 @@
+"""Run the notebooks through papermill."""
+
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+
+from .files import CHECKOUT, home, shipped, write_atomically
+from .notebook import Parameters
+
+
+class ThisPython(AsyncKernelManager):
+    """Looks at no installed kernels, so that "python3" is this interpreter whatever else has that name."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+
+
+def reproduce(names: Sequence[str], parameters: dict[str, Any], in_place: bool = False) -> None:
+    """Run the notebooks whose names start with one of `names`, or all. The executed copies go to the `out` folder."""
+    if in_place and (parameters or not CHECKOUT):
+        raise ValueError("--in-place refreshes the notebooks of a checkout at their defaults; it takes no parameters.")
+    paths, folder = _chosen(names), Parameters(**parameters).folder
+    if folder.samefile(shipped("notebooks")):
+        raise ValueError(f"{folder} holds the notebooks themselves. Choose another --out.")
+    for number, path in enumerate(paths, 1):
+        print(f"[{number}/{len(paths)}] {path.stem}", flush=True)
+        began, executed = time.perf_counter(), _execute(path, folder / path.name, parameters)
+        if in_place:
+            write_atomically(path, (nbformat.writes(_stripped(executed)) + "\n").encode())
+        print(f"[{number}/{len(paths)}] {path.stem}: done in {time.perf_counter() - began:.0f} s", flush=True)
+    print(f"Executed notebooks, figures and tables are in {folder}; runs are in {home() / 'runs'}.")
+
+
+def _chosen(names: Sequence[str]) -> list[Path]:
+    paths = sorted(shipped("notebooks").glob("[0-9][0-9]_*.ipynb"))
+    starts = tuple(Path(name).name.zfill(2) for name in names)
+    for start in starts:
+        if not any(path.name.startswith(start) for path in paths):
+            raise ValueError(f"There is no notebook {start!r}. Choose from {', '.join(path.stem for path in paths)}.")
+    return [path for path in paths if path.name.startswith(starts or "")]
+
+
+def _execute(path: Path, copy: Path, parameters: dict[str, Any]) -> Any:
+    templates = (str(file).replace("{", "{{").replace("}", "}}") for file in (path, copy))  # papermill formats both
+    try:
+        return papermill.execute_notebook(
+            *templates, parameters, kernel_name="python3", kernel_manager_class=ThisPython,
+            progress_bar=False, stdout_file=sys.stdout, stderr_file=sys.stderr, extra_arguments=["--log-level=ERROR"],
+        )  # fmt: skip
+    except papermill.PapermillExecutionError as error:
+        raise ValueError(f"{path.stem} stopped with {error.ename}: {error.evalue} See {copy}.") from None
+
+
+def _stripped(notebook: Any) -> Any:
+    """Without papermill's paths and times."""
+    del notebook.metadata["papermill"]
+    for cell in notebook.cells:
+        cell.metadata = {key: value for key, value in cell.metadata.items() if key not in ("papermill", "execution")}
+        if not cell.metadata.get("tags"):
+            cell.metadata.pop("tags", None)
+    return notebook
