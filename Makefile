@@ -1,0 +1,54 @@
+# Each target builds .venv first if it is missing or out of date.
+#   make reproduce DATASET=utd-mhad SOURCE="my data/Skeleton.zip" BUDGET=full ONLY="03 04"
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+# The notebooks' parameters, from make's command line alone: OUT or DEVICE in the environment may mean something else.
+given = $(filter command,$(origin $(1)))
+option = $(if $(call given,$(1)),--$(2) "$$$(1)")
+PARAMETERS = $(strip $(call option,DATASET,dataset) $(call option,SOURCE,source) $(call option,PROTOCOL,protocol) \
+	$(call option,BUDGET,budget) $(call option,RECIPE,recipe) $(call option,SEEDS,seeds) \
+	$(call option,DEVICE,device) $(call option,OUT,out))
+CHOSEN = $(if $(call given,ONLY),$(ONLY))
+
+.PHONY: reproduce notebooks figures lab benchmark test test-fast test-gpu lint
+
+reproduce: $(READY)
+	$(BIN)/skelgcn reproduce $(PARAMETERS) $(CHOSEN)
+
+# Refresh the outputs of the committed notebooks.
+notebooks: $(READY)
+	$(BIN)/skelgcn reproduce --in-place $(CHOSEN)
+
+figures: $(READY)
+	$(BIN)/skelgcn figures figures
+
+lab: $(READY)
+	$(BIN)/jupyter-lab notebooks $(ARGS)
+
+benchmark: $(READY)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# nbval compares each cell's text with the committed one. Its runs go to an empty home, so every notebook trains.
+test: lint
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	home="$$(mktemp -d)" && trap 'rm -rf "$$home"' EXIT && SKELGCN_HOME="$$home" OMP_NUM_THREADS=1 \
+		$(BIN)/pytest -n 2 --dist loadscope --nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg notebooks
+
+test-fast: $(READY)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
+
+test-gpu: $(READY)
+	$(BIN)/pytest -m gpu $(ARGS)
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "skelgcn needs Python 3.11 or newer: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@

@@ -1,0 +1,33 @@
+# From the root of the checkout: conda env create -f environment.yml && conda activate skelgcn
+name: skelgcn
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - pytorch>=2.11
+  - numpy>=2
+  - scipy
+  - pandas>=2.2
+  - matplotlib-base>=3.9
+  - pillow>=9.1
+  - pydantic>=2.7
+  - safetensors
+  - pooch
+  - filelock
+  - tqdm
+  - typer
+  - jupyterlab>=4
+  - ipykernel
+  - ipython
+  - ipywidgets
+  - jupyter_client
+  - nbformat
+  - papermill>=2.6
+  - onnx
+  - onnxscript
+  - onnxruntime
+  - distributed
+  - pip
+  - pip:
+      - --editable .
