@@ -38,7 +38,8 @@ def ablation(study: Study, results: Results, quick: bool = False) -> Table:
     first, whole = results.runs.iloc[0], next(label for label, changes in study.variants.items() if not changes)
     caption = (
         f"{study.title}. Measured on {first.data}, {first.clips:,} test clips: {first.recipe} recipe, {first.frames} "
-        f"frames, {first.epochs} epochs. The 95% interval of the difference from the full model ({whole}) covers {noise}."
+        f"frames, {first.epochs} epochs. The 95% interval of the difference from the full model ({whole}) "
+        f"covers {noise}."
     )
     return Table(frame.reset_index(drop=True), " ".join([caption, COST_NOTE, *[QUICK_NOTE] * quick]))
 
