@@ -18,13 +18,13 @@ class StreamOptions(Settings):
     """Lengths are in frames. The defaults were chosen on validation subjects: see docs/deployment.md."""
 
     window: int = Field(ge=1, le=100_000)
-    """How many of the latest frames are recognised. Default: the median length of the training clips."""
+    """How many of the latest frames are recognised. Default: three quarters of the median training clip."""
     stride: int = Field(ge=1)
     """How often. Default: a sixteenth of the window."""
     smoothing: int = Field(4, ge=1)
     """How many of the latest results are averaged."""
-    threshold: float = Field(0.3, ge=0, le=1)
-    """Below this score the outcome is "not sure"."""
+    threshold: float = Field(ge=0, le=1)
+    """Below this score the outcome is "not sure". Default: 15% of the way from chance to 1."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,9 @@ class Stream:
     """
 
     def __init__(self, recognizer: Recognizer, **options: Any) -> None:
-        window = StreamOptions(window=options.get("window", recognizer.clip_frames), stride=1).window
-        self.options = StreamOptions(**{"window": window, "stride": max(1, window // 16)} | options)
+        usual = {"window": -(-3 * recognizer.clip_frames // 4), "threshold": 0.15 + 0.85 / len(recognizer.classes)}
+        window = StreamOptions(**usual | {"stride": 1} | options).window
+        self.options = StreamOptions(**usual | {"stride": max(1, window // 16)} | options)
         self.recognizer, self.reading = recognizer, Reading("nobody there", 0)
         self._frames: deque[np.ndarray] = deque(maxlen=window)
         self._scores: deque[np.ndarray] = deque(maxlen=self.options.smoothing)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -29,19 +29,18 @@ class Segment:
 
 
 def timeline(recognizer: Recognizer, recording: Any, **options: Any) -> list[Segment]:
-    """Segments that cover a recording, shaped like a clip. Keywords are those of `StreamOptions`."""
-    frames = checked(recording, recognizer.layout, "The recording").swapaxes(0, 1)
-    return segments(in_hindsight(map(Stream(recognizer, **options).push, frames)))
+    """Segments that cover a recording, which is shaped like a clip. Keywords are those of `StreamOptions`.
 
-
-def in_hindsight(readings: Iterable[Reading]) -> list[Reading]:
-    """A stream's readings, one a frame, each moved back to the frames that it describes."""
+    A stream's readings are moved back to the frames that they describe. Lag then costs nothing, so by default the
+    window is a whole median clip, and 12 results are averaged.
+    """
+    stream = Stream(recognizer, **{"window": recognizer.clip_frames, "smoothing": 12} | options)
     moved: list[Reading] = []
-    for reading in readings:
+    for reading in map(stream.push, checked(recording, recognizer.layout, "The recording").swapaxes(0, 1)):
         if moved and reading != moved[-1]:
             moved[reading.since :] = [reading] * (len(moved) - reading.since)
         moved.append(reading)
-    return moved
+    return segments(moved)
 
 
 def segments(readings: Iterable[Reading]) -> list[Segment]:
@@ -53,39 +52,36 @@ def segments(readings: Iterable[Reading]) -> list[Segment]:
     return found
 
 
-def joined(clips: Clips, seed: int = 0) -> tuple[list[np.ndarray], list[Reading]]:
-    """The frames of the clips, and the truth for each: subject after subject, shuffled, with no pause between."""
-    order = sorted(np.random.default_rng(seed).permutation(len(clips)), key=lambda n: str(clips.subjects[n]))
-    frames = [frame for number in order for frame in clips[number].swapaxes(0, 1)]
-    truth = [[Reading("action", 0, clips.labels[number], 1.0)] * clips.frames[number] for number in order]
-    return frames, [reading for clip in truth for reading in clip]
+def joined(clips: Clips, seed: int = 0) -> tuple[np.ndarray, list[Segment]]:
+    """One recording of the clips, and its true segments: subject after subject, shuffled, with no pause between."""
+    clips = clips[sorted(np.random.default_rng(seed).permutation(len(clips)), key=lambda n: str(clips.subjects[n]))]
+    padded = [np.pad(clip, [(0, clips.persons.max() - len(clip)), *[(0, 0)] * 3]) for clip in clips]
+    truth = [
+        [Reading("action", 0, label, 1)] * frames for label, frames in zip(clips.labels, clips.frames, strict=True)
+    ]
+    return np.concatenate(padded, 1), segments(chain(*truth))
 
 
-def score(live: Sequence[Reading], truth: Sequence[Reading]) -> dict[str, float]:
-    """Shares of all frames, live and in the timeline; and the timeline's F1 for segments that overlap by over half.
+def score(found: Sequence[Segment], truth: Sequence[Segment]) -> dict[str, float]:
+    """The shares of all frames that are right and "not sure", and F1 for segments that overlap by more than half.
 
     A frame without a label counts as wrong. Overlap is intersection over union, so a segment has at most one match.
     """
-
-    def right(readings: Sequence[Reading]) -> float:
-        return float(np.mean([found.label == true.label for found, true in zip(readings, truth, strict=True)]))
-
-    def match(a: Segment, b: Segment) -> bool:
-        return 2 * (min(a.end, b.end) - max(a.start, b.start)) > max(a.end, b.end) - min(a.start, b.start)
-
-    moved = in_hindsight(live)
-    found, true = ([part for part in segments(each) if part.outcome == "action"] for each in (moved, truth))
-    matches = sum(a.label == b.label and match(a, b) for a in found for b in true)
+    actions = [part for part in found if part.outcome == "action"]
+    pairs = [(a, b) for a in actions for b in truth if a.label == b.label]
+    shared = np.array([max(0, min(a.end, b.end) - max(a.start, b.start)) for a, b in pairs])
+    spanned = np.array([max(a.end, b.end) - min(a.start, b.start) for a, b in pairs])
     return {
-        "live_accuracy": right(live),
-        "timeline_accuracy": right(moved),
-        "not_sure": float(np.mean([reading.outcome == "not sure" for reading in live])),
-        "segment_f1": 2 * matches / (len(found) + len(true)),
+        "accuracy": float(shared.sum() / truth[-1].end),
+        "not_sure": sum(part.end - part.start for part in found if part.outcome == "not sure") / truth[-1].end,
+        "segment_f1": float(2 * (2 * shared > spanned).sum() / (len(actions) + len(truth))),
     }
 
 
 def score_stream(recognizer: Recognizer, clips: Clips, seed: int = 0, **options: Any) -> dict[str, float]:
-    """`score` on these clips, `joined`. Keywords are those of `StreamOptions`."""
+    """`score` of the live readings and of the timeline, on these clips `joined`. Keywords are `StreamOptions`."""
     recognizer.check(clips.coords, clips.layout)
-    frames, truth = joined(clips, seed)
-    return score(list(map(Stream(recognizer, **options).push, frames)), truth)
+    recording, truth = joined(clips, seed)
+    live = segments(map(Stream(recognizer, **options).push, recording.swapaxes(0, 1)))
+    ways = {"live": live, "timeline": timeline(recognizer, recording, **options)}
+    return {f"{way}_{name}": value for way, found in ways.items() for name, value in score(found, truth).items()}

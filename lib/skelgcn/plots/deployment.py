@@ -1,0 +1,57 @@
+"""Accuracy against latency, and the timeline of a recording."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from ..reports.deployment import ACCURACY, INT8, LATENCY
+from ..reports.table import Table
+from .results import _name_points, _scatter
+from .style import GREY, PAGE, PALE, PALETTE, Figure, finish, new_figure, printable, styled
+
+if TYPE_CHECKING:
+    from ..inference.timeline import Segment
+
+
+@styled
+def latency(table: Table) -> Figure:
+    """A table from `reports.deployment.files`: a panel for each data set, each model joined to its INT8 file."""
+    sets = table.frame.groupby("data")
+    figure = new_figure(PAGE if len(sets) > 1 else 4.5, 2.8)
+    panels = list(zip(figure.subplots(1, len(sets), squeeze=False)[0], sets, strict=True))
+    for axes, (data, frame) in panels:
+        ends = [frame[[name, INT8 + name]].to_numpy().T for name in (LATENCY, ACCURACY)]
+        axes.plot(*ends, color=GREY, lw=0.7)
+        small = axes.scatter(ends[0][1], ends[1][1], 18, "white", "D", edgecolors=GREY, zorder=2.5)
+        _scatter(axes, frame, LATENCY, ACCURACY)
+        axes.set_title(printable(data))
+    figure.legend([small], ["the same model in INT8"], loc="outside upper right")
+    finish(figure, table.frame, table.caption)
+    for axes, (_, frame) in panels:
+        _name_points(axes, frame, LATENCY, ACCURACY)
+    return figure
+
+
+@styled
+def timelines(rows: dict[str, Sequence["Segment"]], data: str) -> Figure:
+    """A band for each list of segments. `data` names the data set in the caption."""
+    parts = [(row, part) for row, segments in rows.items() for part in segments]
+    actions = list(dict.fromkeys(part.name for _, part in parts if part.outcome == "action"))
+    figure = new_figure(PAGE, 1 + 0.3 * len(rows) + 0.15 * (len(actions) // 4))
+    axes, keys = figure.subplots(), {}
+    for row, part in parts:
+        look = {"color": PALE if part.outcome == "nobody there" else GREY, "hatch": ""}
+        if part.outcome == "action":
+            turn, colour = divmod(actions.index(part.name), len(PALETTE) - 1)
+            look = {"color": PALETTE[colour], "hatch": ["", "////", "....", "xxxx"][turn % 4]}
+        elif part.outcome == "not enough frames yet":
+            look["hatch"] = "||||"
+        keys[part.name] = axes.barh(row, part.end - part.start, 0.7, part.start, edgecolor="white", lw=0, **look)
+    axes.set(xlabel="frame", xlim=(0, max(part.end for _, part in parts)), ylim=(len(rows) - 0.5, -0.5))
+    axes.tick_params("y", length=0)
+    names = sorted(keys, key=lambda name: name not in actions)
+    labels = [printable(name, 26) for name in names]
+    figure.legend([keys[name] for name in names], labels, loc="outside upper center", ncols=4)
+    table = pd.DataFrame([(row, p.start, p.end, p.name) for row, p in parts], columns=["row", "start", "end", "label"])
+    return finish(figure, table, f"Test clips of {data}, joined end to end, and what was recognised in them.")
