@@ -3,6 +3,7 @@ import json
 import math
 import subprocess
 import sys
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -147,6 +148,15 @@ def test_a_claim_against_several_rivals_or_by_a_margin():
         "does not hold on UTD-MHAD; needs NTU",
     )
     assert finding("Convolutions beat an LSTM", recorded) == ("1.0 [0.7, 1.3]", "does not hold on UTD-MHAD; needs NTU")
+
+
+def test_the_claim_on_lengths_needs_the_whole_set():
+    arrays = [np.ones((frames, 25, 3)) * frames for frames in (20, 100, 90, 101)]
+    clips = sg.Clips.from_arrays(arrays, list("abab"), layout="ntu25", subjects=[1, 1, 2, 2], name="ntu120")
+    whole = replace(clips, about=replace(clips.about, expected={"xsub": (2, 2)}))
+    for data, expected in ((clips, ["", "needs NTU"]), (whole, ["75.0", "holds on NTU120"])):
+        frame = claims.verdicts(NONE, NONE, costs.recorded(), [data]).frame
+        assert frame[frame.claim.str.startswith("Clips of NTU120")].iloc[0][["ours", "verdict"]].tolist() == expected
 
 
 def test_the_claims_on_a_study():

@@ -97,7 +97,7 @@ def _scatter(axes: Any, frame: pd.DataFrame, x: str, y: str) -> None:
 def _name_points(axes: Any, frame: pd.DataFrame, x: str, y: str) -> None:
     """Put each name on the first side of its point where it covers no point, no other name and no edge."""
     axes.figure.draw_without_rendering()
-    taken = [Bbox.from_bounds(*point - (6, 3), 12, 6) for point in axes.transData.transform(frame[[x, y]])]
+    taken = [Bbox.from_bounds(a - 6, b - 3, 12, 6) for a, b in axes.transData.transform(frame[[x, y]])]
     sides = [(5, 0, "left", "center"), (-5, 0, "right", "center"), (0, 4, "center", "bottom"), (0, -5, "center", "top")]
     sides += [(3, 3, "left", "bottom"), (3, -3, "left", "top"), (-3, 3, "right", "bottom"), (-3, -3, "right", "top")]
     for name, *point in frame[["model", x, y]].itertuples(index=False):
