@@ -24,8 +24,9 @@ notebooks: $(READY)
 figures: $(READY)
 	$(BIN)/skelgcn figures figures
 
+# Served from the root, so that the notebooks' links to docs/ work.
 lab: $(READY)
-	$(BIN)/jupyter-lab notebooks $(ARGS)
+	$(BIN)/jupyter-lab --LabApp.default_url=/lab/tree/notebooks/00_overview.ipynb $(ARGS)
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
