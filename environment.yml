@@ -25,9 +25,8 @@ dependencies:
   - nbformat
   - papermill>=2.6
   - onnx
-  - onnxscript
   - onnxruntime
   - distributed
   - pip
   - pip:
-      - --editable .
+      - --editable .[deploy]  # with onnxscript, which torch needs newer than conda-forge may have it

@@ -124,13 +124,17 @@ def test_score_against_a_count_by_hand():
     assert found == pytest.approx({"accuracy": 9 / 12, "not_sure": 1 / 12, "segment_f1": 2 * 2 / (4 + 3)})
 
 
-def test_joined_clips_keep_their_labels():
-    arrays = [np.stack([still(label, 3 + label)] * 2) * [[[[1]]], [[[2 * (label == 1)]]]] for label in range(4)]
+def test_joined_clips_keep_their_labels_and_start_on_one_spot():
+    arrays = [figure(frames=3 + label, action=label, x=label)[None] for label in range(4)]
+    arrays[1] = np.concatenate([arrays[1], arrays[1] + 1])
     recording, truth = joined(sg.Clips.from_arrays(arrays, range(4), layout="ntu25"))
     assert recording.shape == (2, 18, 25, 3)
     assert sorted(part.label for part in truth) == [0, 1, 2, 3]
     for part in truth:
-        np.testing.assert_array_equal(recording[:, part.start : part.end], arrays[part.label])
+        clip, persons = recording[:, part.start : part.end], len(arrays[part.label])
+        assert np.ptp(clip[:persons] - arrays[part.label], axis=(0, 1, 2)).max() < 1e-5
+        assert not clip[persons:].any()
+        assert clip[:persons, 0].mean((0, 1)) == pytest.approx(arrays[truth[0].label][:, 0].mean((0, 1)), abs=1e-5)
 
 
 @pytest.mark.slow

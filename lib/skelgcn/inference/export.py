@@ -79,7 +79,7 @@ def export(
         proto = program.model_proto
         if calibration is not None:
             proto = _quantised(proto, calibration)
-    graph = proto.graph
+    graph: Any = proto.graph
     del graph.value_info[:]
     for part in (proto, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         del part.metadata_props[:]  # the exporter's stack traces, with the paths of this computer

@@ -45,11 +45,11 @@ class Stream:
     """
 
     def __init__(self, recognizer: Recognizer, **options: Any) -> None:
-        usual = {"window": -(-3 * recognizer.clip_frames // 4), "threshold": 0.15 + 0.85 / len(recognizer.classes)}
-        window = StreamOptions(**usual | {"stride": 1} | options).window
-        self.options = StreamOptions(**usual | {"stride": max(1, window // 16)} | options)
+        window, threshold = -(-3 * recognizer.clip_frames // 4), 0.15 + 0.85 / len(recognizer.classes)
+        given = StreamOptions(window=window, stride=1, threshold=threshold).replace(**options)
+        self.options = given.replace(stride=options.get("stride", max(1, given.window // 16)))
         self.recognizer, self.reading = recognizer, Reading("nobody there", 0)
-        self._frames: deque[np.ndarray] = deque(maxlen=window)
+        self._frames: deque[np.ndarray] = deque(maxlen=given.window)
         self._scores: deque[np.ndarray] = deque(maxlen=self.options.smoothing)
         self._now, self._last_seen, self._due = -1, -1, 0
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -53,13 +53,19 @@ def segments(readings: Iterable[Reading]) -> list[Segment]:
 
 
 def joined(clips: Clips, seed: int = 0) -> tuple[np.ndarray, list[Segment]]:
-    """One recording of the clips, and its true segments: subject after subject, shuffled, with no pause between."""
+    """One recording of the clips, and its true segments: subject after subject, shuffled, with no pause between.
+
+    Each clip is slid to start on the same spot, since nobody in a real recording leaps across the room in a frame.
+    """
     clips = clips[sorted(np.random.default_rng(seed).permutation(len(clips)), key=lambda n: str(clips.subjects[n]))]
-    padded = [np.pad(clip, [(0, clips.persons.max() - len(clip)), *[(0, 0)] * 3]) for clip in clips]
-    truth = [
-        [Reading("action", 0, label, 1)] * frames for label, frames in zip(clips.labels, clips.frames, strict=True)
-    ]
-    return np.concatenate(padded, 1), segments(chain(*truth))
+    recording = np.zeros((clips.persons.max(), clips.frames.sum(), len(clips.layout), clips.coords), np.float32)
+    spots = [clip[:, 0][clip[:, 0].any(-1)].mean(0) for clip in clips]
+    truth: list[Reading] = []
+    for clip, spot, label in zip(clips, spots, clips.labels, strict=True):
+        start, (persons, frames) = len(truth), clip.shape[:2]
+        recording[:persons, start : start + frames] = (clip - spot + spots[0]) * clip.any(-1, keepdims=True)
+        truth += [Reading("action", start, label, 1)] * frames
+    return recording, segments(truth)
 
 
 def score(found: Sequence[Segment], truth: Sequence[Segment]) -> dict[str, float]:

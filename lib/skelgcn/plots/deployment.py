@@ -1,7 +1,7 @@
 """Accuracy against latency, and the timeline of a recording."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -41,13 +41,13 @@ def timelines(rows: dict[str, Sequence["Segment"]], data: str) -> Figure:
     figure = new_figure(PAGE, 1 + 0.3 * len(rows) + 0.15 * (len(actions) // 4))
     axes, keys = figure.subplots(), {}
     for row, part in parts:
-        look = {"color": PALE if part.outcome == "nobody there" else GREY, "hatch": ""}
+        look: dict[str, Any] = {"color": PALE if part.outcome == "nobody there" else GREY, "hatch": ""}
         if part.outcome == "action":
             turn, colour = divmod(actions.index(part.name), len(PALETTE) - 1)
             look = {"color": PALETTE[colour], "hatch": ["", "////", "....", "xxxx"][turn % 4]}
         elif part.outcome == "not enough frames yet":
             look["hatch"] = "||||"
-        keys[part.name] = axes.barh(row, part.end - part.start, 0.7, part.start, edgecolor="white", lw=0, **look)
+        keys[part.name] = axes.barh(row, part.end - part.start, 0.7, part.start, edgecolor="white", lw=0, **look)[0]
     axes.set(xlabel="frame", xlim=(0, max(part.end for _, part in parts)), ylim=(len(rows) - 0.5, -0.5))
     axes.tick_params("y", length=0)
     names = sorted(keys, key=lambda name: name not in actions)
