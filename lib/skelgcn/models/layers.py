@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from ..layout import Layout
 
+_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
 
 def channels_first(x: Tensor) -> Tensor:
     """The view that torch's convolutions and pools expect. No value moves."""
@@ -91,18 +93,21 @@ def mix(matrix: Tensor, x: Tensor) -> Tensor:
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int = 1, groups: int = 1) -> Tensor:
     """Convolve (persons, frames, joints, c_in) along frames with a (c_out, c_in / groups, kernel) weight."""
     kernel = weight.shape[-1]
-    if kernel == 1 and not _float32_on_cpu(x):
-        return F.linear(x[:, ::stride] if stride > 1 else x, weight[..., 0], bias)
-    # A float32 product goes to MKL and a convolution to oneDNN, which is up to three times as fast on AMD processors.
-    # Dilating the joint axis, where the kernel is 1 wide, changes no value but keeps small batches in oneDNN too.
-    dilation = 2 if kernel == 1 else 1
-    y = F.conv2d(channels_first(x), weight[..., None], bias, (stride, 1), (kernel // 2, 0), (1, dilation), groups)
+    if kernel == 1:
+        x, stride = x[:, ::stride] if stride > 1 else x, 1
+        # torch gives a float32 product to MKL, but oneDNN is up to three times as fast on AMD processors. Its linear
+        # operator has no gradient, so training reaches it through a convolution.
+        if not _for_onednn(x):
+            return F.linear(x, weight.squeeze(2), bias)
+        if not torch.is_grad_enabled():
+            return torch.ops.mkldnn._linear_pointwise(x, weight.squeeze(2), bias, "none", [], "")
+    y = F.conv2d(channels_first(x), weight.unsqueeze(3), bias, (stride, 1), (kernel // 2, 0), groups=groups)
     return channels_last(y)
 
 
-def _float32_on_cpu(x: Tensor) -> bool:
+def _for_onednn(x: Tensor) -> bool:
     plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return plain and not torch.compiler.is_exporting()
+    return plain and _ONEDNN and torch.backends.mkldnn.enabled and not torch.compiler.is_compiling()
 
 
 def shortcut(c_in: int, c_out: int, stride: int = 1) -> nn.Module:

@@ -131,6 +131,9 @@ class SSTAtt(nn.Module):
         self.fcn = Conv(channels, channels // 4, norm=True)
         self.time, self.joint = Conv(channels // 4, channels), Conv(channels // 4, channels)
         self.norm = None if literal else Norm(channels)
+        if literal:  # start near 1: eight products of unbounded factors with random signs would never train
+            nn.init.ones_(self.time.bias)  # type: ignore[arg-type]
+            nn.init.ones_(self.joint.bias)  # type: ignore[arg-type]
 
     def attention(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The two factors: (persons, frames, 1, channels) and (persons, 1, joints, channels)."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from ..data.clip import Label
@@ -64,7 +65,8 @@ class Weights:
                 about = json.loads((file.metadata() or {})["skelgcn"])
                 state = file.get_tensors()
             if about["format"] <= FORMAT:
-                model = build(about["model"], Layout(**about["layout"]), len(about["classes"]), **about["config"])
+                with torch.random.fork_rng([]):  # building draws starting values; loading should draw nothing
+                    model = build(about["model"], Layout(**about["layout"]), len(about["classes"]), **about["config"])
                 model.load_state_dict(state)
                 sampling = Sampling(**about["sampling"])
                 weights = cls(model.eval(), about["classes"], about["coords"], sampling, about["clip_frames"])
