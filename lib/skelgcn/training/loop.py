@@ -12,6 +12,7 @@ from ..data.batches import Batches
 from ..data.sampling import Sampling
 from ..hardware import autocast
 from ..models.data_level import UPSIDE_DOWN
+from ..models.layers import Norm
 from ..models.network import Network
 from ..models.weights import Weights
 from .recipe import Recipe
@@ -40,6 +41,8 @@ class Trainer:
             rate = recipe.rate(number, (step + 0.5) / len(batches))
             for group in self.optimizer.param_groups:
                 group["lr"] = rate
+            if (taken := number * len(batches) + step) < 10 or step == 0:
+                self._set_momentum(max(0.1, 1 / (taken + 1)))
             records.append(self._step(numbers))
             on_step()
         losses, correct = torch.stack(records).cpu().T
@@ -51,6 +54,12 @@ class Trainer:
                 "good checkpoint is kept. Try a lower learning rate, or precision='fp32'."
             )
         return {"loss": float(losses.mean()), "accuracy": float(correct.sum()) / len(self.batches.clips), "lr": rate}
+
+    def _set_momentum(self, momentum: float) -> None:
+        """Batch norms start as plain averages. Else their initial variance of 1 outweighs small motions for long."""
+        for module in self.model.modules():
+            if isinstance(module, Norm):
+                module.momentum = momentum
 
     def _step(self, numbers: np.ndarray) -> Tensor:
         recipe = self.recipe
