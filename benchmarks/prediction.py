@@ -1,0 +1,49 @@
+"""One clip of one person on one thread: `Recognizer.predict` and the exported file, beside the peers."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+import skelgcn as sg
+from skelgcn.files import home
+from skelgcn.inference.export import session
+from skelgcn.models.weights import Weights
+
+from .timing import Row, interleaved, name_of, peer, row
+
+
+def latencies(model: str, clip: np.ndarray, peers: list[str], repeats: int) -> list[Row]:
+    """Milliseconds. The model is its paper's, at its paper's frames; `mini` has the `tuned` recipe's."""
+    recipe = sg.Recipe.of("tuned" if model == "mini" else "paper", model)
+    recognizer = sg.Recognizer(Weights(sg.build(model, **recipe.config), list(range(60)), 3, recipe.sampler, 84))
+    exported = session(recognizer.export(home() / "model.onnx"))
+    groups: dict[str, dict[str, Callable[[], Any]]] = {
+        "predict": {"ours": partial(recognizer.predict, clip)},
+        "ONNX Runtime": {"ours": partial(exported.run, None, {"clips": clip[None]})},
+    }
+    for source in peers:
+        if source.endswith(".onnx"):
+            runtime = session(Path(source))
+            feed = {x.name: np.random.default_rng(0).normal(size=x.shape).astype("f") for x in runtime.get_inputs()}
+            groups["ONNX Runtime"][name_of(source)] = partial(runtime.run, None, feed)
+        else:
+            module, example = peer(source, 1, torch.device("cpu"))
+            groups["predict"][name_of(source)] = partial(torch.inference_mode()(module.eval()), example)
+    rows, threads = [], torch.get_num_threads()
+    torch.set_num_threads(1)
+    for name, calls in groups.items():
+        task = f"{name}, {model}"
+        turns = interleaved({who: partial(_ten_times, call) for who, call in calls.items()}, repeats)
+        rows += [row(task, who, 100 * seconds, "ms") for who, seconds in turns.items()]
+        rows += [row(task, f"ours / {who}", turns[who] / turns["ours"], "times") for who in list(turns)[1:]]
+    torch.set_num_threads(threads)
+    return rows
+
+
+def _ten_times(call: Callable[[], Any]) -> None:
+    for _ in range(10):
+        call()
