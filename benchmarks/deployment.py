@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime
 import pandas as pd
 import torch
@@ -24,29 +25,46 @@ import skelgcn as sg
 from skelgcn.data.catalogue import DATASETS
 from skelgcn.files import shipped, write_atomically
 from skelgcn.hardware import describe
-from skelgcn.inference.export import measure
+from skelgcn.inference.export import measure, session
+from skelgcn.inference.recognizer import Prediction
 from skelgcn.inference.timeline import score_stream
 from skelgcn.models import model_class
+from skelgcn.models.weights import Weights
 from skelgcn.record import _source
 
+STREAMED = ("tfc-gcn", "flagcn", "mini")  # the baselines would take several times as long as all the rest
 
-def main(runs: list[str], data: Path | None, results: Path) -> None:
+
+class Exported(sg.Recognizer):
+    """Predicts with an ONNX file, which gives the same scores several times as fast."""
+
+    runtime: Any
+
+    def predict(self, array: Any, layout: Any = None) -> Prediction:
+        scores = self.runtime.run(None, {"clips": array[None]})[0][0]
+        return Prediction(self.classes[scores.argmax()], scores)
+
+
+def main(runs: list[str], data: Path | None, results: Path, stream_clips: int) -> None:
     torch.set_num_threads(1)
+    machine = {"hardware": describe(torch.device("cpu")), "onnxruntime": onnxruntime.__version__}
     for weights, name, protocol in _chosen(runs):
         clips = sg.load(name, _source(name, data) if data and DATASETS[name] else None)
-        recognizer, (train, test) = sg.Recognizer.load(weights), clips.split(protocol)
-        recognizer.check(clips.coords, clips.layout)
+        recognizer, (train, test) = Exported(Weights.load(weights)), clips.split(protocol)
         marked = f"{name} {protocol or clips.protocols[0]}" + " (synthetic data)" * clips.about.synthetic
         key = {"data": marked, "model": recognizer.about["model"]}
         row = key | {"frames": recognizer.sampling.frames, "clips": len(test)}
+        some = test[np.random.default_rng(0).permutation(len(test))[:stream_clips]]
         with tempfile.TemporaryDirectory() as folder:
-            for precision, calibration in (("fp32", None), ("int8", train)):
-                measured = measure(recognizer.export(Path(folder) / "model.onnx", calibration), test)
-                row |= {f"{precision}_{what}": value for what, value in measured.items()}
-        machine = {"hardware": describe(torch.device("cpu")), "onnxruntime": onnxruntime.__version__}
-        _merge(results / "deployment.csv", row | machine)
-        stream = key | {"frames": test.frames.sum(), "clip_accuracy": row["fp32_accuracy"]}
-        _merge(results / "stream.csv", stream | score_stream(recognizer, test))
+            small = recognizer.export(Path(folder) / "int8.onnx", train)
+            full = recognizer.export(Path(folder) / "fp32.onnx")
+            for path in (full, small):
+                row |= {f"{path.stem}_{what}": value for what, value in measure(path, test).items()}
+            _merge(results / "deployment.csv", row | machine)
+            if key["model"] in STREAMED:
+                recognizer.runtime = session(full)
+                cut = {"clips": len(some), "clip_accuracy": measure(full, some)["accuracy"]}
+                _merge(results / "stream.csv", key | cut | score_stream(recognizer, some))
 
 
 def _chosen(runs: list[str]) -> Iterator[tuple[Any, str, str | None]]:
@@ -92,4 +110,5 @@ if __name__ == "__main__":
     parser.add_argument("runs", nargs="+", metavar="RUN")
     parser.add_argument("--data", type=Path, metavar="FOLDER")
     parser.add_argument("--results", type=Path, default=shipped("results"))
+    parser.add_argument("--stream-clips", type=int, default=300, help="at most so many test clips, drawn at random")
     main(**vars(parser.parse_args()))

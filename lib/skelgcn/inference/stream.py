@@ -21,7 +21,7 @@ class StreamOptions(Settings):
     """How many of the latest frames are recognised. Default: three quarters of the median training clip."""
     stride: int = Field(ge=1)
     """How often. Default: a sixteenth of the window."""
-    smoothing: int = Field(4, ge=1)
+    smoothing: int = Field(default=4, ge=1)
     """How many of the latest results are averaged."""
     threshold: float = Field(ge=0, le=1)
     """Below this score the outcome is "not sure". Default: 15% of the way from chance to 1."""

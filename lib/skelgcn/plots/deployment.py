@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from matplotlib.ticker import LogLocator
 
 from ..reports.deployment import ACCURACY, INT8, LATENCY
 from ..reports.table import Table
-from .results import _name_points, _scatter
 from .style import GREY, PAGE, PALE, PALETTE, Figure, finish, new_figure, printable, styled
 
 if TYPE_CHECKING:
@@ -19,18 +19,19 @@ def latency(table: Table) -> Figure:
     """A table from `reports.deployment.files`: a panel for each data set, each model joined to its INT8 file."""
     sets = table.frame.groupby("data")
     figure = new_figure(PAGE if len(sets) > 1 else 4.5, 2.8)
-    panels = list(zip(figure.subplots(1, len(sets), squeeze=False)[0], sets, strict=True))
-    for axes, (data, frame) in panels:
-        ends = [frame[[name, INT8 + name]].to_numpy().T for name in (LATENCY, ACCURACY)]
-        axes.plot(*ends, color=GREY, lw=0.7)
-        small = axes.scatter(ends[0][1], ends[1][1], 18, "white", "D", edgecolors=GREY, zorder=2.5)
-        _scatter(axes, frame, LATENCY, ACCURACY)
-        axes.set_title(printable(data))
-    figure.legend([small], ["the same model in INT8"], loc="outside upper right")
-    finish(figure, table.frame, table.caption)
-    for axes, (_, frame) in panels:
-        _name_points(axes, frame, LATENCY, ACCURACY)
-    return figure
+    models, keys = list(table.frame.model.unique()), {}
+    for axes, (data, frame) in zip(figure.subplots(1, len(sets), squeeze=False)[0], sets, strict=True):
+        for _, row in frame.iterrows():
+            x, y = (row[[name, INT8 + name]].tolist() for name in (LATENCY, ACCURACY))
+            colour, marker = PALETTE[models.index(row.model)], "osD^v"[models.index(row.model)]
+            axes.plot(x, y, marker=marker, color=colour, mfc="white", ms=5, lw=0.7)
+            (keys[row.model],) = axes.plot(x[0], y[0], marker, color=colour, ms=5)
+        axes.set(title=printable(data), xscale="log", xlabel=f"{LATENCY}, log scale", ylabel=ACCURACY)
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}", minor_formatter="")
+        axes.margins(0.15)
+        axes.grid()
+    figure.legend(keys.values(), keys, loc="outside upper center", ncols=5)
+    return finish(figure, table.frame, f"{table.caption} Filled marks are float32, hollow ones INT8.")
 
 
 @styled

@@ -33,8 +33,9 @@ def streams(folder: Path | None = None) -> Table:
         return Table(rows, "No streams are recorded.")
     names = {"clip_accuracy": "cut clips", "live_accuracy": "live frames", "timeline_accuracy": "timeline frames"}
     names |= {"timeline_not_sure": "timeline not sure", "timeline_segment_f1": "segment F1"}
-    frame = rows[["data", "model"]].assign(**{f"{name} (%)": (100 * rows[key]).round(1) for key, name in names.items()})
-    return Table(frame, "Our recorded runs on their test clips joined end to end, with the default options.")
+    percents = {f"{name} (%)": (100 * rows[key]).round(1) for key, name in names.items()}
+    frame = rows[["data", "model", "clips"]].assign(**percents)
+    return Table(frame, "Our recorded runs on test clips joined end to end, with the default options.")
 
 
 def _read(name: str, folder: Path | None) -> pd.DataFrame:
