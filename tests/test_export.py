@@ -25,7 +25,8 @@ FULLEST = get_args(MODELS["mini"].Config.model_fields["normalise"].annotation)[-
 # An export takes seconds, so each case changes many switches at once.
 CASES = [
     ("tfc-gcn", {"inputs": "JV", "normalise": "view", "semantics": True}),
-    ("tfc-gcn", {"inputs": "JB", "streams": ("PC", "Gate"), "literal": True, "sampling": "pad"}),
+    # Normalised, because the printed attention is cubic: on the upside-down clip it would magnify rounding to 1e-4.
+    ("tfc-gcn", {"inputs": "JB", "streams": ("PC", "Gate"), "literal": True, "sampling": "pad", "normalise": "scale"}),
     (
         "tfc-gcn",
         {"inputs": "BC", "streams": ("CE", "PCP"), "attention": False, "displacement": "same-joint", "bone_ratio": True}
@@ -74,7 +75,7 @@ def test_onnx_agrees_with_pytorch(name, options, tmp_path):
     recognizer = sg.Recognizer(random_weights(name, clips=clips, **options))
     path = recognizer.export(tmp_path / "model.onnx")
     expected = np.stack([recognizer.predict(clip).scores for clip in clips])
-    assert np.ptp(expected, axis=0).max() > 0.01
+    assert np.ptp(expected, axis=0).max() > 0.1
     np.testing.assert_allclose(np.concatenate([scores(path, clip[None]) for clip in clips]), expected, atol=1e-4)
     together = scores(path, padded([*clips, 0 * clips[0]]))
     np.testing.assert_allclose(together, [*expected, [0] * 5], atol=1e-4)

@@ -41,9 +41,12 @@ def random_weights(name, layout="ntu25", coords=3, sampling="uniform", clips=Non
             if isinstance(module, torch.nn.BatchNorm1d):
                 module.momentum, module.eps = None, 1e-2
         model.data_level.stance.copy_(model.data_level.heights(model.data_level(x))[0])
-        logits = model.train()(x)
-        model.head[-1].weight /= logits.std()  # scores that are neither flat nor saturated hide no error
-    model.eval()
+        model.train()(x)
+        # Scores that differ from clip to clip, and are not saturated, hide no error.
+        logits, last = model.eval()(x), model.head[-1]
+        last.bias -= logits.mean(0)
+        for values in last.parameters():
+            values /= logits.std(0).mean()
     return weights
 
 
