@@ -16,8 +16,8 @@ from .features import Bodies, bones
 class Config(Settings):
     """What every model can be told. The defaults of each model are its paper's."""
 
-    normalise: Literal["none", "scale", "view", "full"] = "none"
-    """"scale" removes the origin, the units and the sign of the vertical; "view" also turns each person to the front."""
+    normalise: Literal["none", "scale", "view"] = "none"
+    """With "scale" the origin, units and sign of the vertical are removed; "view" also turns persons to the front."""
     rotation: float = Field(0.0, ge=0, le=180)
     """Largest random turn about the vertical in training, in degrees."""
     tilt: float = Field(0.0, ge=0, le=180)
@@ -25,7 +25,7 @@ class Config(Settings):
     stretch: float = Field(0.0, ge=0, lt=1)
     """Largest random change of scale along each axis, as a fraction."""
     semantics: bool = False
-    """Add joint and frame embeddings to the first features."""
+    """Let the model tell joints and frames apart: embeddings of both, and inputs normalised joint by joint."""
 
 
 class DataLevel(nn.Module):
@@ -90,16 +90,10 @@ class DataLevel(nn.Module):
         scale = 0.25 * lengths.sign().sum((1, 2)) / lengths.sum((1, 2)).clamp_min(1e-30)
         upright = torch.where((self.heights(b) * self.stance).sum(1) < UPSIDE_DOWN, -1.0, 1.0)
         cos, sin = torch.ones_like(scale), torch.zeros_like(scale)
-        if self.config.normalise in ("view", "full") and coords == 3:
+        if self.config.normalise == "view" and coords == 3:
             left = ((b.x - b.centre) * (b.seen * self.sideways.float())).sum((1, 2)) * scale[:, None]
             cos, sin = F.normalize(torch.stack([left[:, 0] + 1e-6, left[:, 2]]), dim=0)
-        m = _turn(1, cos, sin, upright) * scale[:, None, None]
-        if self.config.normalise == "full" and coords == 3:
-            up = (((b.x - b.centre) * b.seen) * self.stance[:, None])[:, :2].sum((1, 2))
-            up = F.normalize(up + up.new_tensor([0, 1e-9, 0]), dim=1)
-            left = F.normalize(left - (left * up).sum(1, keepdim=True) * up, dim=1)
-            m = torch.stack([left, up, torch.linalg.cross(left, up)], -1) * scale[:, None, None]
-        return m
+        return _turn(1, cos, sin, upright) * scale[:, None, None]
 
     def _random(self, batch: int, device: torch.device) -> Tensor:
         """(batch, 3, 3): FLAGCN's Eq. 11, a random turn about the vertical, then our tilt and stretch."""

@@ -1,5 +1,7 @@
 """Layers that the models share. Activations are channels-last throughout: (persons, frames, joints, channels)."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -153,6 +155,17 @@ class GraphLayer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return F.silu(self.conv(x, self.graphs()) + self.residual(x))
+
+
+class TemporalLayer(nn.Module):
+    """A convolution along time with batch norm, a residual, and then the activation."""
+
+    def __init__(self, channels: int, kernel: int, activation: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.conv, self.activation = Conv(channels, channels, kernel, norm=True), activation
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.activation(self.conv(x) + x)
 
 
 class Semantics(nn.Module):

@@ -14,7 +14,18 @@ from ..layout import Layout
 from ..settings import letters_of
 from . import features
 from .data_level import Config
-from .layers import Conv, GraphLayer, Norm, Semantics, channels_first, channels_last, convolve, shortcut
+from .layers import (
+    Conv,
+    GraphLayer,
+    JointNorm,
+    Norm,
+    Semantics,
+    TemporalLayer,
+    channels_first,
+    channels_last,
+    convolve,
+    shortcut,
+)
 from .network import Network
 
 Stream = Literal["CE", "PC", "PCP", "Gate"]
@@ -148,17 +159,6 @@ class SSTAtt(nn.Module):
         return F.silu(self.norm(weighted) + x) if self.norm else weighted
 
 
-class TemporalLayer(nn.Module):
-    """The plain temporal convolution at the start of each input branch."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.conv = Conv(channels, channels, 5, norm=True)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.silu(self.conv(x) + x)
-
-
 class TFCGCN(Network):
     """Fig. 1: a branch for each input, fused early; two stages of graph layer, TFC block and SST-Att."""
 
@@ -173,9 +173,10 @@ class TFCGCN(Network):
             return [SSTAtt(channels, config.literal)] if config.attention else []
 
         def branch(c_in: int) -> nn.Module:
+            norm = JointNorm(c_in, layout) if config.semantics else Norm(c_in)
             semantics = [Semantics(48, layout)] if config.semantics else []
             return nn.Sequential(
-                Norm(c_in), GraphLayer(c_in, 48, layout), *semantics, TemporalLayer(48),
+                norm, GraphLayer(c_in, 48, layout), *semantics, TemporalLayer(48, 5, F.silu),
                 GraphLayer(48, 48, layout), *attention(48),
                 GraphLayer(48, 24, layout), *attention(24),
             )  # fmt: skip

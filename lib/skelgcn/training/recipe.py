@@ -38,7 +38,8 @@ class Recipe(Settings):
         """The named recipe for a model; a `Recipe` is returned as it is."""
         if isinstance(recipe, Recipe):
             return recipe
-        choices = {"tuned": TUNED, "plain": PLAIN} | ({"paper": PAPER[model]} if model in PAPER else {})
+        choices = {"tuned": TUNED | TUNED_FOR.get(model, {}), "plain": PLAIN}
+        choices |= {"paper": PAPER[model]} if model in PAPER else {}
         if not isinstance(recipe, str) or recipe not in choices:
             raise ValueError(f"{model} has no recipe {recipe!r}. Choose from {', '.join(choices)}.")
         return cls(name=recipe, **choices[recipe])
@@ -83,8 +84,9 @@ PLAIN: dict[str, Any] = {
     "schedule": "cosine", "warmup": 0.15, "frames": 20, "label_smoothing": 0.1,
 }  # fmt: skip
 
+# Chosen on validation subjects, and the same for every data set. docs/training.md shows what each part gives.
 TUNED: dict[str, Any] = PLAIN | {
-    "min_steps": 1000,
-    "crop": 0.7,
-    "config": {"normalise": "view", "rotation": 20, "tilt": 10, "stretch": 0.1, "semantics": True},
-}
+    "epochs": 25, "min_steps": 1000, "lr": 6e-3, "weight_decay": 0.1, "crop": 0.7, "drop_joints": 0.1,
+    "config": {"normalise": "scale", "rotation": 30, "tilt": 20, "stretch": 0.2, "semantics": True},
+}  # fmt: skip
+TUNED_FOR: dict[str, dict[str, Any]] = {"flagcn": {"lr": 2e-3}, "mini": {"epochs": 40, "min_steps": 2000}}
