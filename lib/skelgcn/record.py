@@ -37,12 +37,12 @@ def _whole(*models: str) -> list[Study]:
 UTD, IRDS, UCLA = ("utd-mhad", "xsub"), ("irds", "xsub"), ("nw-ucla", "xview")
 NTU60 = [("ntu60", "xsub"), ("ntu60", "xview")]
 OFFICIAL = [*NTU60, ("ntu120", "xsub"), ("ntu120", "xset"), ("uav-human", "csv1"), ("uav-human", "csv2")]
-SHORT, PAPER = {"recipe": "plain", "frames": 16, "epochs": 30}, {"recipe": "paper"}
+SHORT, PAPER = {"recipe": "plain", "frames": 12, "epochs": 20}, {"recipe": "paper"}
 TWO_STREAMS = Study("2s-AGCN", "2s-agcn", {"joint": {}, "bone": {"stream": "bone"}})
 
 GROUPS = {
     "ablations": Group(list(STUDIES.values()), [UTD], options=SHORT),
-    "rotation": Group([STUDIES["flagcn-rotation"]], [UCLA], options=SHORT | {"epochs": 15}),
+    "rotation": Group([STUDIES["flagcn-rotation"]], [UCLA], options=SHORT | {"epochs": 10}),
     "baselines": Group([*_whole("st-gcn"), TWO_STREAMS], [UTD], (0,), SHORT),
     "headline": Group(_whole("tfc-gcn", "flagcn"), [UTD, IRDS, UCLA], weights=True),
     "mini": Group(_whole("mini"), [UTD, IRDS, UCLA]),
