@@ -4,6 +4,7 @@ import nbformat
 import papermill
 import pytest
 
+import archives
 from skelgcn import notebook
 from skelgcn.files import shipped
 
@@ -56,3 +57,19 @@ def test_seeds_as_papermill_passes_them():
 def test_a_misspelt_parameter_stops_the_notebook(tmp_path):
     with pytest.raises(papermill.PapermillExecutionError, match="no parameter 'budgett'"):
         executed(0, tmp_path, budgett="full")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dataset", ["ntu60", "ntu120", "uav-human"])
+def test_the_data_and_training_notebooks_run_on_the_papers_sets(dataset, tmp_path, monkeypatch):
+    """On small archives in their grammar, and under a backend that shows nothing by itself."""
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    write = {"ntu60": archives.write_ntu, "ntu120": archives.write_ntu120, "uav-human": archives.write_uav}[dataset]
+    source = str(write(tmp_path / "my archives"))
+    for number in (1, 2, 3, 4):
+        cells = executed(number, tmp_path, dataset=dataset, source=source).cells
+        outputs = [output for cell in cells for output in cell.get("outputs", [])]
+        assert any("image/png" in output.get("data", {}) for output in outputs)
+        if number > 2:
+            text = "".join(output.get("text", "") for output in outputs)
+            assert "(not the official split)" in text and text.count(": epoch ") == notebook.QUICK["epochs"]

@@ -17,10 +17,10 @@ def is_live() -> bool:
 class Progress:
     def __init__(self, title: str, epochs: int, done: int, steps: int, shown: bool) -> None:
         self.title, self.epochs, self.lines = title, epochs, shown and not is_live()
-        live = shown and not self.lines
-        self.bar = tqdm(desc=title, total=epochs * steps, initial=done * steps, unit="step") if live else None
         if shown and done:
             print(f"{title}: resuming after epoch {done}", flush=True)
+        live = shown and not self.lines
+        self.bar = tqdm(desc=title, total=epochs * steps, initial=done * steps, unit="step") if live else None
 
     def step(self) -> None:
         if self.bar:

@@ -51,17 +51,10 @@ def train(model: str, clips: Clips, *, progress: bool = True, **options: Any) ->
 
 def execute(plan: Plan, progress: bool = True) -> Run:
     if not plan.done:
-        with locked(plan.path), _seeds_kept(plan.device):
+        with locked(plan.path), _seeds_kept(plan.device), _advice(plan):
             if not plan.done:
                 plan.path.mkdir(exist_ok=True)
-                try:
-                    _finish(plan, *_fit(plan, progress))
-                except torch.OutOfMemoryError:
-                    raise MemoryError(
-                        f"{plan.device} ran out of memory for {plan.recipe.batch} clips of {plan.recipe.frames} frames. "
-                        f"Pass a smaller batch (batch={max(1, plan.recipe.batch // 2)}) or fewer frames, run fewer "
-                        "trainings on this card, or choose another with device=."
-                    ) from None
+                _finish(plan, *_fit(plan, progress))
     return Run(plan.path)
 
 
@@ -161,3 +154,17 @@ def _seeds_kept(device: torch.device) -> Iterator[None]:
             yield
     finally:
         torch.backends.cudnn.deterministic = before
+
+
+@contextmanager
+def _advice(plan: Plan) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("Run the same cell or command again to resume from the last finished epoch.") from None
+    except torch.OutOfMemoryError:
+        raise MemoryError(
+            f"{plan.device} ran out of memory for {plan.recipe.batch} clips of {plan.recipe.frames} frames. Pass a "
+            f"smaller batch (batch={max(1, plan.recipe.batch // 2)}) or fewer frames, run fewer trainings on this card, "
+            "or choose another with device=."
+        ) from None
