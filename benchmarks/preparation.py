@@ -24,13 +24,13 @@ from typing import Any
 
 import numpy as np
 
-from skelgcn.data.ntu import EXCLUSIONS
+from skelgcn.data.sets.ntu import EXCLUSIONS
 from skelgcn.data.store import open_store
 
 LOAD = """
 import json, os, re, resource, sys, time
 from skelgcn import load
-from skelgcn.data.parallel import cores
+from skelgcn.data.formats.parallel import cores
 start, before = time.perf_counter(), os.times()
 clips = load(*sys.argv[1:])
 seconds, cpu = time.perf_counter() - start, sum(os.times()[:4]) - sum(before[:4])

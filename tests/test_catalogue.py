@@ -13,7 +13,8 @@ import pytest
 
 from archives import EXCLUSIONS, figure, write_exclusions, write_ntu, write_uav, write_zip
 from skelgcn import load
-from skelgcn.data import catalogue, ntu
+from skelgcn.data import catalogue
+from skelgcn.data.sets import ntu
 from skelgcn.files import PACKAGE
 
 
@@ -109,7 +110,7 @@ def test_a_changed_reader_never_meets_its_old_store(tmp_path, monkeypatch):
     before = load("nw-ucla", archive).path
     monkeypatch.setattr(catalogue, "PACKAGE", copy)
     assert load("nw-ucla", archive).path == before
-    (copy / "data" / "ucla.py").write_text("")
+    (copy / "data" / "sets" / "ucla.py").write_text("")
     assert load("nw-ucla", archive).path != before
 
 

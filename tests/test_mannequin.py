@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import skelgcn as sg
-from skelgcn.data import mannequin
-from skelgcn.data.mannequin import ACTING_JOINTS, LAYOUT
+from skelgcn.data.sets import mannequin
+from skelgcn.data.sets.mannequin import ACTING_JOINTS, LAYOUT
 
 joint = LAYOUT.joints.index
 
@@ -88,7 +88,7 @@ def test_nearest_neighbours_do_not_solve_it(clips, centred, ceiling):
 
 @pytest.mark.slow
 def test_the_set_and_its_pictures_need_no_torch():
-    modules = "skelgcn.data.mannequin, " + ", ".join(
+    modules = "skelgcn.data.sets.mannequin, " + ", ".join(
         f"skelgcn.plots.{name}" for name in ("skeletons", "player", "dataset", "confusion")
     )
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'torch' not in sys.modules"], check=True)

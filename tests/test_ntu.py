@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from archives import FIRST_ID, figure, ntu_text, skeleton_text, write_exclusions, write_ntu, write_ntu120, write_zip
 from skelgcn import load
-from skelgcn.data import grammar, parallel
 from skelgcn.data.catalogue import DATASETS
-from skelgcn.data.ntu import exclusions
+from skelgcn.data.formats import grammar, parallel
 from skelgcn.data.report import report
+from skelgcn.data.sets.ntu import exclusions
 
 NAME = "S001C001P001R001A001.skeleton"
 A, B = (figure(frames=40, seed=n, action=n, x=n).astype(np.float32) for n in (0, 1))
@@ -182,7 +182,7 @@ def test_split_counts_of_the_real_names(real_data):
 SCRIPT = """
 import multiprocessing, sys
 import skelgcn as sg
-from skelgcn.data import parallel
+from skelgcn.data.formats import parallel
 parallel.BYTES_FOR_A_WORKER, parallel.cores = 1, lambda: 2
 
 def work():

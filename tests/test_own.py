@@ -7,7 +7,7 @@ import pytest
 
 import skelgcn as sg
 from archives import pixels, write_zip
-from skelgcn.data.poses import read_poses
+from skelgcn.data.own.poses import read_poses
 
 COCO = '{"layout": "coco17"}'
 

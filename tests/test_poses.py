@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from archives import figure, ntu_text, pixels, write_zip
-from skelgcn.data.poses import read_poses
+from skelgcn.data.own.poses import read_poses
 from skelgcn.layout import LAYOUTS
 
 JOINTS = LAYOUTS["coco17"].joints
@@ -206,7 +206,7 @@ def test_a_billion_frames_are_refused_under_a_memory_cap(tmp_path):
         file.truncate(2**31)
     code = """
 import resource, sys
-from skelgcn.data.poses import read_poses
+from skelgcn.data.own.poses import read_poses
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 for path in sys.argv[1:]:
     try:

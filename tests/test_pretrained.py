@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import skelgcn as sg
 from skelgcn.cli import app
-from skelgcn.data.irds import CLASSES
+from skelgcn.data.sets.irds import CLASSES
 from skelgcn.files import PACKAGE
 from trained import toy_clips
 

@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 import skelgcn as sg
-from skelgcn.data.mannequin import ACTING_JOINTS
 from skelgcn.data.sampling import Sampling
+from skelgcn.data.sets.mannequin import ACTING_JOINTS
 from skelgcn.inference import saliency
 from skelgcn.models import MODELS
 from skelgcn.models.weights import Weights

@@ -10,7 +10,7 @@ from scipy.io import savemat
 
 from archives import figure, write_zip
 from skelgcn import load
-from skelgcn.data.poses import read_poses
+from skelgcn.data.own.poses import read_poses
 from skelgcn.data.report import report
 
 

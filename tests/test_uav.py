@@ -8,7 +8,7 @@ import pytest
 from archives import pixels, skeleton_text, uav_name, uav_text, write_zip
 from skelgcn import load
 from skelgcn.data.catalogue import DATASETS
-from skelgcn.data.poses import read_poses
+from skelgcn.data.own.poses import read_poses
 
 A, B = (pixels(frames=305, seed=n, x=2 * n).astype(np.float32) for n in (0, 1))
 

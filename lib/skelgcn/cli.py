@@ -52,9 +52,9 @@ def predict(
 ) -> None:
     """Recognise the action in each file. A bad file does not stop the others, but the exit status is then 1."""
     from .data.clip import checked
-    from .data.options import Options
-    from .data.poses import parse
-    from .data.sources import existing, listing
+    from .data.formats.options import Options
+    from .data.formats.sources import existing, listing
+    from .data.own.poses import parse
     from .inference.recognizer import Recognizer
     from .inference.timeline import timeline as cut
 

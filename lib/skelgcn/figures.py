@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from .data.catalogue import load
-from .data.irds import IRDS
+from .data.sets.irds import IRDS
 from .files import home, shipped
 from .plots import confusion
 from .plots import results as plots

@@ -1,1 +1,1 @@
-"""Clips: their store, their batches, and a reader for each data set and format."""
+"""Clips, their store and their batches. The readers import one way: `own`, then `sets`, then `formats`."""

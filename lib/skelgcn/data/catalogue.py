@@ -7,21 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from ..files import PACKAGE, digest, home
-from . import held, ntu, own
 from .clip import Clip, Skipped
 from .clips import About, Clips
-from .dataset import DataSet
-from .download import download
-from .irds import IRDS
-from .options import Options
+from .formats.options import Options
+from .formats.sources import existing, listing, reading, stamp
+from .own import folders, held
 from .report import report
-from .sources import existing, listing, reading, stamp
+from .sets import ntu
+from .sets.dataset import DataSet
+from .sets.download import download
+from .sets.irds import IRDS
+from .sets.uav import UAV_HUMAN
+from .sets.ucla import NW_UCLA
+from .sets.utd import UTD_MHAD
 from .store import open_store, prepare
-from .uav import UAV_HUMAN
-from .ucla import NW_UCLA
-from .utd import UTD_MHAD
 
 Source = str | Path | Sequence[str | Path] | None
+
+READING_CODE = ["layout.py", "data/clip.py", "data/clips.py", "data/catalogue.py", "data/store.py", "data/*/*.py"]
 
 # None stands for the set that is generated, not read.
 DATASETS: dict[str, DataSet | None] = {"mannequin": None} | {
@@ -46,9 +49,9 @@ def load(name: str | Path, source: Source = None, **options: Any) -> Clips:
     if (dataset := DATASETS[name.lower()]) is None:
         if paths or options:
             raise ValueError("mannequin is generated: it takes no source and no options. Name the set that you have.")
-        from . import mannequin
+        from .sets import mannequin
 
-        return prepare(home() / "stores" / f"mannequin-{_code('mannequin')}", mannequin.read)
+        return prepare(home() / "stores" / _prefix("mannequin"), mannequin.read)
     if paths and all(map(held.files_of, paths)):
         return _held(paths, options, dataset)
     if options:
@@ -110,16 +113,16 @@ def _own(path: Path, given: dict[str, Any]) -> Clips:
         return open_store(path)
     if held.files_of(path):
         return _held([path], given, None)
-    if path.is_file() and path.suffix.lower() != ".zip" and not own.manifest_in(path):
+    if path.is_file() and path.suffix.lower() != ".zip" and not folders.manifest_in(path):
         raise ValueError(f"{path} is not a set of clips. List it in a manifest, or put it in a folder for its class.")
     options = _options(path, given, {})
-    manifest = own.manifest_in(path)
-    rows = own.listed(manifest) if manifest else []
+    manifest = folders.manifest_in(path)
+    rows = folders.listed(manifest) if manifest else []
     name = manifest.parent.name if manifest and manifest.stem.lower() == "manifest" else path.stem
     key = [[(stamp(clip), facts) for clip, facts in rows] if manifest else stamp(path), asdict(options)]
 
     def read() -> tuple[About, Iterable[Clip | Skipped]]:
-        clips = own.from_manifest(rows, options, name) if manifest else own.from_folders(path, options, name)
+        clips = folders.from_manifest(rows, options, name) if manifest else folders.from_folders(path, options, name)
         return About(name, options.layout), clips
 
     return _prepare(f"own-{name}", key, read)
@@ -152,12 +155,6 @@ def _folder(name: str, key: Any) -> Path:
 
 
 def _prefix(name: str) -> str:
-    readers = sorted(path.stem for path in (PACKAGE / "data").glob("*.py"))
-    others = ("batches", "sampling", "mannequin", "report", "download", "parallel")
-    return f"{name}-{_code(*(module for module in readers if not module.startswith(others)))[:8]}"
-
-
-def _code(*modules: str) -> str:
-    """A hash of the code that makes a store, so that a changed reader never meets an old one."""
-    paths = [PACKAGE / "layout.py", *(PACKAGE / "data" / f"{name}.py" for name in ("clip", "clips", "store", *modules))]
-    return digest([path.read_text("utf-8") for path in paths])
+    """The name, and a hash of the code that makes stores, so that a changed reader never meets an old one."""
+    paths = [path for pattern in READING_CODE for path in sorted(PACKAGE.glob(pattern))]
+    return f"{name}-{digest([path.read_text('utf-8') for path in paths])[:8]}"

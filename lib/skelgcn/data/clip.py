@@ -15,6 +15,7 @@ MAX_VALUES = 100_000_000
 MAX_COORDINATE = 1e12
 
 Label = int | float | str
+Poses = tuple[np.ndarray, dict[str, int]]  # the coordinates, and what was mended on the way
 
 
 class EmptyClip(ValueError):

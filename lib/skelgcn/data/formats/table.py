@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..layout import plain_name
+from ...layout import plain_name
 
 BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 

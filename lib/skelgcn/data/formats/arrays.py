@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from .clip import check_size
+from ..clip import check_size
 from .sources import File
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..layout import LAYOUTS, Layout
+from ...layout import LAYOUTS, Layout
 
 IMAGE_LAYOUTS = [layout for name, layout in LAYOUTS.items() if name.startswith(("coco", "openpose"))]
 

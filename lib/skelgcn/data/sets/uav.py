@@ -1,11 +1,13 @@
 """UAV-Human: NTU's text format, with COCO's 17 joints in image coordinates and no usable tracking ids."""
 
-from ..layout import LAYOUTS
-from . import class_names, grammar
-from .clips import About
-from .dataset import DataSet, Poses
-from .sources import File
-from .tracks import Bodies
+from ...layout import LAYOUTS
+from ..clip import Poses
+from ..clips import About
+from ..formats import grammar
+from ..formats.sources import File
+from ..formats.tracks import Bodies
+from . import class_names
+from .dataset import DataSet
 
 # fmt: off
 TEST_SUBJECTS = {

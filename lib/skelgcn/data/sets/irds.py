@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..layout import LAYOUTS
-from .clips import About
-from .dataset import DataSet, Poses
-from .sources import File
+from ...layout import LAYOUTS
+from ..clip import Poses
+from ..clips import About
+from ..formats.sources import File
+from .dataset import DataSet
 
 CLASSES = (  # noqa: SIM905
     "elbow flexion left, elbow flexion right, shoulder flexion left, shoulder flexion right, shoulder abduction left, "

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..layout import LAYOUTS
-from .clip import Clip
-from .clips import About
+from ...layout import LAYOUTS
+from ..clip import Clip
+from ..clips import About
 
 LAYOUT = LAYOUTS["ntu25"]
 SUBJECTS, TAKES = 10, 4

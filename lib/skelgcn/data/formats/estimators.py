@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..layout import LAYOUTS
-from .clip import check_joints
-from .dataset import Poses
+from ...layout import LAYOUTS
+from ..clip import Poses, check_joints
 from .options import Options
 from .sources import File, reading
 from .tracks import Bodies

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..files import home
-from ..layout import LAYOUTS
-from . import class_names, grammar
-from .clips import About
-from .dataset import DataSet, Poses
-from .sources import File, reading, single
-from .tracks import Bodies, extents
+from ...files import home
+from ...layout import LAYOUTS
+from ..clip import Poses
+from ..clips import About
+from ..formats import grammar
+from ..formats.sources import File, reading, single
+from ..formats.tracks import Bodies, extents
+from . import class_names
+from .dataset import DataSet
 
 EXCLUSIONS = "NTU_RGBD120_samples_with_missing_skeletons.txt"
 EXCLUSIONS_URL = (

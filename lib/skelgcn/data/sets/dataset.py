@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from .clip import Clip, Skipped
-from .clips import About
-from .parallel import each
-from .sources import File, listing, members, reading
+from ..clip import Clip, Poses, Skipped
+from ..clips import About
+from ..formats.parallel import each
+from ..formats.sources import File, listing, members, reading
 
 EXCLUDED = "on the makers' exclusion list"
 
-Poses = tuple[np.ndarray, dict[str, int]]  # the coordinates, and what was mended on the way
 Facts = tuple[int, int, dict[str, bool]]  # class number from 0, subject, and for each protocol whether it trains
 
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .clip import check_size
-from .dataset import Poses
+from ..clip import Poses, check_size
 
 MAX_TRACKS = 256
 

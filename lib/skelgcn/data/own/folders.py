@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from . import estimators, poses
-from .clip import Clip, Skipped
-from .dataset import Poses
-from .options import Options
-from .parallel import each
-from .sources import File, listing, reading, single
-from .table import BLANKS, Table, find
+from ..clip import Clip, Poses, Skipped
+from ..formats import estimators
+from ..formats.options import Options
+from ..formats.parallel import each
+from ..formats.sources import File, listing, reading, single
+from ..formats.table import BLANKS, Table, find
+from . import poses
 
 COLUMNS = {
     "path": "path file_path filepath file clip video",

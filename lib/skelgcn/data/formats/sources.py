@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from ..files import home
+from ...files import home
 
 MAX_FILE_BYTES = 128 * 2**20
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..layout import LAYOUTS
-from .clips import About
-from .dataset import DataSet, Facts, Poses
-from .sources import File
+from ...layout import LAYOUTS
+from ..clip import Poses
+from ..clips import About
+from ..formats.sources import File
+from .dataset import DataSet, Facts
 
 ACTIONS = {
     1: "pick up with one hand",

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from .arrays import npy, npy_rows, unpickle
-from .clip import Clip, Skipped, check_joints
-from .clips import About
-from .dataset import DataSet
-from .options import Options
-from .own import sides_of
-from .parallel import progress
-from .sources import File, members, reading, single
+from ..clip import Clip, Skipped, check_joints
+from ..clips import About
+from ..formats.arrays import npy, npy_rows, unpickle
+from ..formats.options import Options
+from ..formats.parallel import progress
+from ..formats.sources import File, members, reading, single
+from ..sets.dataset import DataSet
+from .folders import sides_of
 
 _ST_GCN = re.compile(r"(train|val|test|eval)_data(_joint)?\.npy")
 _SPLIT = re.compile(r"(?:(.+)_)?(train|val|test)(\d*)")

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..layout import Layout, plain_name
-from .clip import check_size
-from .dataset import Poses
+from ...layout import Layout, plain_name
+from ..clip import Poses, check_size
 from .options import Options, like_confidence
 from .sources import File
 from .table import Table

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ..layout import Layout
-from . import estimators, pose_csv
-from .arrays import npy
-from .clip import tidy
-from .dataset import DataSet, Poses
-from .irds import IRDS
-from .ntu import NTU60
-from .options import Options
-from .sources import File, existing, listing, members, reading
-from .uav import UAV_HUMAN
-from .ucla import NW_UCLA
-from .utd import UTD_MHAD
+from ...layout import Layout
+from ..clip import Poses, tidy
+from ..formats import estimators, pose_csv
+from ..formats.arrays import npy
+from ..formats.options import Options
+from ..formats.sources import File, existing, listing, members, reading
+from ..sets.dataset import DataSet
+from ..sets.irds import IRDS
+from ..sets.ntu import NTU60
+from ..sets.uav import UAV_HUMAN
+from ..sets.ucla import NW_UCLA
+from ..sets.utd import UTD_MHAD
 
 JSON = (".json", ".jsonl", ".ndjson")
 SUFFIXES = (".npy", ".csv", ".tsv", ".txt", *JSON, ".zip", ".skeleton", ".mat")

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from .clip import MAX_FRAMES
+from ..clip import MAX_FRAMES
 from .tracks import MAX_TRACKS
 
 _NOT_A_NUMBER = re.compile(r"[-+]?(nan\(\w*\)|1\.#(IND|INF|QNAN|SNAN)\d*)", re.IGNORECASE)  # as Windows prints it

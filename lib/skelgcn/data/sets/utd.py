@@ -2,10 +2,11 @@
 
 import io
 
-from ..layout import LAYOUTS
-from .clips import About
-from .dataset import DataSet, Poses
-from .sources import File
+from ...layout import LAYOUTS
+from ..clip import Poses
+from ..clips import About
+from ..formats.sources import File
+from .dataset import DataSet
 
 CLASSES = (  # noqa: SIM905
     "swipe left, swipe right, wave, clap, throw, cross arms, basketball shoot, draw x, draw circle clockwise, "

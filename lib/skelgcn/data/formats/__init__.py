@@ -1,0 +1,1 @@
+"""Files, and the formats that poses come in. Nothing here knows a data set."""

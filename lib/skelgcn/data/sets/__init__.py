@@ -1,0 +1,1 @@
+"""The data sets that `load` knows by name, one file each."""
