@@ -44,7 +44,7 @@ def test_a_batch_holds_the_clips_padded_with_zeros(shapes):
         expected[place, : shapes[number][0], : shapes[number][1]] = batches.clips[number]
     np.testing.assert_array_equal(batch.x, expected)
     present = expected.any((2, 3, 4))
-    assert present.all() if batch.rows is None else batch.rows.tolist() == np.flatnonzero(present).tolist()
+    assert batch.rows.tolist() == np.flatnonzero(present).tolist()
     assert batch.targets.tolist() == numbers.tolist()
 
 

@@ -118,3 +118,8 @@ def test_the_fingerprint_follows_labels_and_coordinates():
     moved = Clips.from_arrays([figure(frames=3), figure(frames=3, seed=1, x=0.001)], [0, 1], layout="ntu25")
     assert clips_of([0, 1]).fingerprint == clips_of([0, 1]).fingerprint
     assert len({clips_of([0, 1]).fingerprint, clips_of([1, 0]).fingerprint, moved.fingerprint}) == 3
+
+
+def test_subjects_for_only_some_clips_are_refused():
+    with pytest.raises(ValueError, match="Clip '1' has no subject"):
+        Clips.from_arrays(np.ones((3, 2, 17, 2)), "aba", layout="coco17", subjects=[1, None, 2])

@@ -17,6 +17,7 @@ from skelgcn import hardware
 from skelgcn.models.weights import Weights
 from skelgcn.training import loop
 from skelgcn.training.plan import plan
+from skelgcn.training.train import trainer_for
 
 TINY = {"epochs": 2, "frames": 4, "device": "cpu", "progress": False}
 
@@ -202,6 +203,39 @@ def test_a_student_follows_its_teacher(clips):
         student = sg.Recognizer.load(sg.train("mini", right, protocol="all", teacher=source, **TINY | {"epochs": 60}))
         shares.append(np.mean([student.predict(c).scores[t] for c, t in zip(wrong, wrong.targets, strict=True)]))
     assert shares[1] > 2 * shares[0]
+
+
+@pytest.mark.parametrize("role", ["start", "teacher"])
+def test_test_clips_that_a_start_or_teacher_has_seen_count_as_leaked(clips, run, role):
+    leaky = sg.train("mini", clips, protocol="xview", **{role: run}, **TINY)
+    seen = set(clips.split("xsub")[0].ids)
+    assert leaky.predictions["leaked"].tolist() == [id in seen for id in leaky.predictions.index]
+    assert 0 < leaky.predictions["leaked"].mean() < 1
+
+
+def test_the_two_sides_of_a_protocol_are_that_protocol():
+    whole = sg.load("mannequin")
+    train, test = whole.split("xview")
+    assert plan("mini", train, test=test).path == plan("mini", whole, protocol="xview").path
+    assert plan("mini", train[1:], test=test).data["unofficial"]
+    with pytest.raises(ValueError, match="Give test="):
+        plan("mini", train, protocol="xview")
+    with pytest.warns(UserWarning, match="No training clip has the label"):
+        plan("mini", train[train.targets > 0], test=test)
+
+
+def test_code_edited_since_the_import_is_refused(clips, monkeypatch):
+    monkeypatch.setattr("skelgcn.training.plan.training_code", lambda: "edited")
+    with pytest.raises(RuntimeError, match="Restart"):
+        plan("mini", clips)
+
+
+def test_sgd_in_fp16_survives_an_overflow_in_its_first_step(clips):
+    trainer = trainer_for(plan("mini", clips, optimizer="sgd", precision="fp16", frames=2, batch=999, device="cpu"))
+    trainer.scaler = torch.amp.GradScaler("cpu", init_scale=2.0**60)
+    trainer.epoch(0)
+    assert trainer.scaler.get_scale() < 2.0**60
+    assert not any(state["momentum_buffer"].any() for state in trainer.optimizer.state.values())
 
 
 def test_the_papers_schedules():

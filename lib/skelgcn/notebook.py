@@ -87,7 +87,8 @@ class Parameters(Settings):
         clips, protocol = self.clips, self.protocol or self.clips.protocols[0]
         if self.budget == "quick":
             clips, options = _thinned(clips, protocol), QUICK | {"sampling": "uniform"} | options
-        shared = {"protocol": protocol, "recipe": self.recipe, "device": self.device}
+        recipe = "tuned" if (model, self.recipe) == ("mini", "paper") else self.recipe  # no paper gives mini one
+        shared = {"protocol": protocol, "recipe": recipe, "device": self.device}
         return plan(model, clips, seed=self.seeds[0] if seed is None else seed, **shared | options)
 
     def train(self, model: str, seed: int | None = None, **options: Any) -> "Run":

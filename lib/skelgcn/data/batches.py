@@ -14,7 +14,7 @@ from .sampling import Sampling
 @dataclass
 class Batch:
     x: Tensor  # (clips, persons, frames, joints, coords)
-    rows: Tensor | None  # the persons present within clips x persons; None if all are
+    rows: Tensor  # the persons present, numbered within clips x persons
     targets: Tensor
 
 
@@ -58,7 +58,7 @@ class Batches:
         if drop_joints:
             keep = keep & (torch.rand(len(numbers), slots, 1, self.data.shape[1], device=keep.device) >= drop_joints)
         x = self.data.index_select(0, at.flatten()).unflatten(0, at.shape).mul_(keep[..., None])
-        rows = None if present.all() else _sent(torch.from_numpy(np.flatnonzero(present)), self.device)
+        rows = _sent(torch.from_numpy(np.flatnonzero(present)), self.device)
         return Batch(_sent(x, self.device), rows, _sent(targets, self.device))
 
 

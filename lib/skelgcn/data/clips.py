@@ -82,6 +82,9 @@ class Clips:
         data = values.reshape(rows.sum(), len(about.layout), contents["coords"])
         clips = cls(about, data, index, sides, contents["skipped"], contents["notes"], path)
         if not sides:
+            if 0 < clips.subjects.count(None) < len(clips):
+                unknown = clips.ids[clips.subjects.index(None)]
+                raise ValueError(f"Clip {unknown!r} has no subject. Give one for every clip, or for none.")
             protocol = "xsub" if clips._by_subject else "random"
             sides[protocol] = np.where(clips._fold(0, 4), "test", "train")
         return clips
@@ -127,15 +130,15 @@ class Clips:
             raise ValueError(f"{self.name} has no protocol {protocol!r}. Choose from {', '.join(self.sides)}.")
         return self[self.sides[protocol] == "train"], self[self.sides[protocol] == "test"]
 
-    def is_official(self, protocol: str) -> bool:
-        """Whether `split(protocol)` has the numbers of clips that the data set defines.
+    def is_official(self, protocol: str, sides: tuple["Clips", "Clips"] | None = None) -> bool:
+        """Whether `split(protocol)`, or else `sides`, has the numbers of clips that the data set defines.
 
         Files that were there but held no body count towards the total: nobody can train or test on them.
         """
         expected = self.about.expected.get(protocol)
         if expected is None:
             return False
-        short = [count - len(side) for count, side in zip(expected, self.split(protocol), strict=True)]
+        short = [count - len(side) for count, side in zip(expected, sides or self.split(protocol), strict=True)]
         empty = Counter(self.skipped.values())[EMPTY]
         return min(short) >= 0 and sum(short) <= min(empty, sum(expected) // 100)
 
@@ -150,9 +153,14 @@ class Clips:
             )
         return self[~held], self[held]
 
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """For each clip, 64 bits that are the same only for the same coordinates."""
+        return np.frombuffer(bytes.fromhex("".join(self.index["digest"])), "<i8")
+
     def copies_in(self, other: "Clips") -> np.ndarray:
         """For each clip, whether `other` holds a clip with exactly the same coordinates."""
-        return np.isin(self.index["digest"], other.index["digest"])
+        return np.isin(self.hashes, other.hashes)
 
     @property
     def _by_subject(self) -> bool:
@@ -160,7 +168,7 @@ class Clips:
 
     def _fold(self, fold: int, folds: int) -> np.ndarray:
         if self._by_subject:
-            rank = {subject: number for number, subject in enumerate(_ordered(self.subjects))}
+            rank = {subject: number for number, subject in enumerate(ordered(self.subjects))}
             return np.array([rank[subject] % folds == fold for subject in self.subjects])
         # Hashes give a shuffle that does not depend on the order of the files, and keep copies of a clip together.
         _, first, copy_of = np.unique(self.index["digest"], return_index=True, return_inverse=True)
@@ -202,7 +210,7 @@ def pack(clips: Iterable[Clip | Skipped], about: About, write: Callable[[Any], A
         why = "".join(f" {count} skipped: {reason}." for reason, count in Counter(skipped.values()).items())
         raise ValueError(f"There are no usable clips in {about.name}.{why}")
     labels, subjects, persons, frames, digests = map(list, zip(*rows.values(), strict=True))
-    targets = {label: target for target, label in enumerate(about.classes or _ordered(labels))}
+    targets = {label: target for target, label in enumerate(about.classes or ordered(labels))}
     if unknown := [label for label in labels if label not in targets]:
         raise ValueError(f"The label {unknown[0]!r} is not one of the {len(targets)} classes of {about.name}.")
     protocols = dict.fromkeys([*about.expected, *(protocol for clip_sides in sides for protocol in clip_sides)])
@@ -230,5 +238,6 @@ def _plain(value: Any, what: str) -> Label:
     return value
 
 
-def _ordered(values: Iterable[Label]) -> list[Label]:
+def ordered(values: Iterable[Label]) -> list[Label]:
+    """Each once: numbers, then text."""
     return sorted(set(values), key=lambda value: (isinstance(value, str), value))

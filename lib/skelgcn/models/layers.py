@@ -37,7 +37,9 @@ class JointNorm(Norm):
 class Conv(nn.Module):
     """A convolution along time, then batch norm if `norm`. With kernel 1 it is a point convolution."""
 
-    def __init__(self, c_in: int, c_out: int, kernel: int = 1, stride: int = 1, groups: int = 1, norm: bool = False):
+    def __init__(
+        self, c_in: int, c_out: int, kernel: int = 1, stride: int = 1, groups: int = 1, norm: bool = False
+    ) -> None:
         super().__init__()
         self.stride, self.groups = stride, groups
         bound = (c_in // groups * kernel) ** -0.5

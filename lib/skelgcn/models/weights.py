@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import safetensors
 import safetensors.torch
 import torch
@@ -32,6 +33,8 @@ class Weights:
     sampling: Sampling
     clip_frames: int
     """The median length of the training clips."""
+    trained_on: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    """`Clips.hashes` of all that these weights, their start and their teacher learned from, to reveal leaks."""
 
     def describe(self) -> dict[str, object]:
         """All but the values, in plain types."""
@@ -64,12 +67,15 @@ class Weights:
             with safetensors.safe_open(path, "pt") as file:
                 about = json.loads((file.metadata() or {})["skelgcn"])
                 state = file.get_tensors()
+                trained_on = state.pop("trained_on").numpy()
             if about["format"] <= FORMAT:
                 with torch.random.fork_rng([]):  # building draws starting values; loading should draw nothing
                     model = build(about["model"], Layout(**about["layout"]), len(about["classes"]), **about["config"])
                 model.load_state_dict(state)
                 sampling = Sampling(**about["sampling"])
-                weights = cls(model.eval(), about["classes"], about["coords"], sampling, about["clip_frames"])
+                weights = cls(
+                    model.eval(), about["classes"], about["coords"], sampling, about["clip_frames"], trained_on
+                )
                 if weights.checksum != about["checksum"]:
                     raise ValueError("its checksum is wrong")
                 return weights
@@ -78,7 +84,8 @@ class Weights:
         raise ValueError(f"{path} has format {about['format']}, from a newer skelgcn. Upgrade to open it.")
 
     def _state(self) -> dict[str, Tensor]:
-        return {name: values.cpu().contiguous() for name, values in self.model.state_dict().items()}
+        state = self.model.state_dict() | {"trained_on": torch.from_numpy(self.trained_on)}
+        return {name: values.cpu().contiguous() for name, values in state.items()}
 
 
 def _find(source: str | PathLike[str]) -> Path:

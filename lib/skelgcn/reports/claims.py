@@ -64,6 +64,8 @@ def _table(findings: list[tuple[Any, Finding | None]], caption: str) -> Table:
 def _best(claim: Any, recorded: Results, official: Results) -> Finding | None:
     if (settled := _scored(claim, official.where(data=claim.split))) or claim.kind != "gain":
         return settled
+    if claim.split not in STAND_INS:
+        return _scored(claim, recorded.where(data=claim.split))
     found = _scored(claim, recorded.where(data=STAND_INS[claim.split]))
     return found and (*found[:2], f"{found[2]}; {_needs(claim)}")
 
@@ -103,13 +105,14 @@ def _scored(claim: Any, results: Results) -> Finding | None:
         rivals.append(results.where(model=model or claim.model, variant=variant))
     if not subject or not all(rivals):
         return None
-    first, correct = subject.runs.iloc[0], subject.correct()
+    first, correct = subject.runs.iloc[0], subject.correct(clean=claim.kind == "gain")
+    data = first.data + (f", {len(correct)} clean clips" if len(correct) < first.clips else "")
     if claim.kind == "class":
         labels = subject.predictions().label
         correct = correct.loc[labels.index[labels == claim.against]]
         if correct.empty:
             return None
-    found = [interval(correct, rival.correct()) for rival in rivals] or [interval(correct)]
+    found = [interval(correct, rival.correct(clean=True)) for rival in rivals] or [interval(correct)]
     if claim.kind == "theta":
         mean, low, high = papers.theta_lw(np.maximum(0, astuple(found[0])[:3]), first.parameters / 1e6)
         found = [Interval(mean, low, high, found[0].one_seed)]
@@ -118,4 +121,4 @@ def _scored(claim: Any, results: Results) -> Finding | None:
         verdict = HOLDS if least.low <= claim.low <= least.high else FAILS
     ours = "{:.{n}f} [{:.{n}f}, {:.{n}f}]".format(*astuple(least)[:3], n=2 if claim.kind == "theta" else 1)
     caveat = " (one seed)" * any(one.one_seed for one in found)
-    return ours.replace("-", "−"), first.data, f"{verdict} on {NAMES[first.dataset]}{caveat}"
+    return ours.replace("-", "−"), data, f"{verdict} on {NAMES[first.dataset]}{caveat}"

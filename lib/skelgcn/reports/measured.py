@@ -25,7 +25,7 @@ def ablation(study: Study, results: Results, quick: bool = False) -> Table:
             row = rows[name_of(changes)] = {"variant": label, **_summary(runs)}
             row |= dict.fromkeys([DIFFERENCE, LOW, HIGH], float("nan"))
             if changes and full:
-                gain = interval(runs.correct(), full.correct())
+                gain = interval(runs.correct(clean=True), full.correct(clean=True))
                 row |= {DIFFERENCE: round(gain.mean, 1), LOW: round(gain.low, 1), HIGH: round(gain.high, 1)}
     if not rows:
         return Table(pd.DataFrame(), f"{study.title}: no runs are recorded.")
@@ -41,6 +41,8 @@ def ablation(study: Study, results: Results, quick: bool = False) -> Table:
         f"frames, {first.epochs} epochs. The 95% interval of the difference from the full model ({whole}) "
         f"covers {noise}."
     )
+    if (clean := len(results.where(variant=first.variant).correct(clean=True))) < first.clips:
+        caption += f" Differences are on the {clean:,} clips that copy no training clip."
     return Table(frame.reset_index(drop=True), " ".join([caption, COST_NOTE, *[QUICK_NOTE] * quick]))
 
 

@@ -1,5 +1,7 @@
 """The user's finished runs that can settle a claim about NTU or UAV-Human."""
 
+from typing import Any
+
 from ..data.clips import Clips
 from ..data.store import open_store
 from ..files import home
@@ -11,12 +13,21 @@ SETS = ("ntu60", "ntu120", "uav-human")
 
 
 def runs() -> Results:
-    """Those on an official split with the unchanged `paper` recipe, from scratch. Of two with one seed, the newer."""
-    found = {}
-    for path in sorted(home().glob(f"runs/*/{RECORD}"), key=lambda path: path.stat().st_mtime):
+    """Those on an official split with the unchanged `paper` recipe, from scratch.
+
+    Runs are compared with each other, so those of a model on a split must share the newest one's code and clips.
+    """
+    found: dict[tuple[Any, ...], tuple[str, Run]] = {}
+    newest: dict[tuple[str, str], list[str]] = {}
+    for path in sorted(home().glob(f"runs/*/{RECORD}"), key=lambda path: -path.stat().st_mtime):
         run = Run(path.parent)
         if run.data["name"] in SETS and run.data["official"] and (variant := _variant(run)):
-            found[run.caption, run.settings["model"], variant, run.settings["seed"]] = variant, run
+            table, basis = (
+                (run.caption, run.settings["model"]),
+                [run.settings[key] for key in ("code", "train", "test")],
+            )
+            if newest.setdefault(table, basis) == basis:
+                found.setdefault((*table, variant, run.settings["seed"]), (variant, run))
     return Results.of([row_of(*found[key]) for key in sorted(found)])
 
 

@@ -91,7 +91,10 @@ class Trainer:
 def _optimizer(model: Network, recipe: Recipe) -> torch.optim.Optimizer:
     options: dict[str, Any] = {"lr": recipe.lr, "weight_decay": recipe.weight_decay, "fused": True}
     if recipe.optimizer == "sgd":
-        return torch.optim.SGD(model.parameters(), momentum=0.9, nesterov=True, **options)
+        optimizer = torch.optim.SGD(model.parameters(), momentum=0.9, nesterov=True, **options)
+        for values in model.parameters():  # the fused step would leave these unset if fp16 overflowed in its first call
+            optimizer.state[values]["momentum_buffer"] = torch.zeros_like(values)
+        return optimizer
     return (torch.optim.Adam if recipe.optimizer == "adam" else torch.optim.AdamW)(model.parameters(), **options)
 
 

@@ -1,9 +1,9 @@
 """All that decides a run's result, checked and hashed into the name of its folder."""
 
-import hashlib
 import operator
+import warnings
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,12 @@ from typing import Any
 import torch
 
 from ..data.clips import Clips
-from ..files import PACKAGE, digest, home
+from ..files import IMPORTED_CODE, digest, home, training_code
 from ..hardware import pick_device, pick_precision
 from ..models import model_class
 from ..models.weights import Weights
 from .recipe import Recipe
 from .run import RECORD
-
-TRAINING_CODE = ["layout.py", "data/batches.py", "data/sampling.py", "models/*.py", "training/loop.py"]
-TRAINING_CODE += ["training/recipe.py", "training/train.py"]
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class Plan:
             "teacher": self.teacher and self.teacher.checksum,
             "train": self.train.fingerprint,
             "test": self.test.fingerprint,
-            "code": _code(),
+            "code": IMPORTED_CODE,
         }
 
     @cached_property
@@ -82,6 +79,8 @@ def plan(
     **changes: Any,
 ) -> Plan:
     """Check the arguments of `train`, which describes them, and do no work."""
+    if training_code() != IMPORTED_CODE:
+        raise RuntimeError("skelgcn's code has changed since it was imported. Restart Python or the kernel to train.")
     Config = model_class(model).Config
     train, test, protocol = _sides(clips, protocol, test)
     if "epochs" in changes:
@@ -96,13 +95,13 @@ def plan(
     if taught and (taught.classes, taught.coords) != (clips.classes, clips.coords):
         raise ValueError("The teacher was trained on other classes or coords; train it on these clips first.")
     inherited = first.model.config.model_dump() if first else recipe.config
-    expected = clips.about.expected
+    official = clips.is_official(protocol, (train, test))
     data = {
         "name": clips.name,
         "protocol": protocol,
         "synthetic": clips.about.synthetic,
-        "unofficial": bool(expected) and not clips.is_official(protocol),
-        "official": clips.is_official(protocol),
+        "unofficial": bool(clips.about.expected) and not official,
+        "official": official,
         "train_clips": len(train),
         "classes": clips.classes,
     }
@@ -119,10 +118,15 @@ def _sides(clips: Clips, protocol: str | None, test: Clips | None) -> tuple[Clip
     if test is None and protocol != "all":
         protocol = protocol or clips.protocols[0]
         clips, test = clips.split(protocol)
+        if not len(test):
+            raise ValueError(f"These clips have no test side under {protocol}. Give test=, or protocol='all'.")
     elif test is None:
         test = clips[:0]
     elif protocol:
         raise ValueError("Give a protocol or test clips, not both.")
+    elif test.data is clips.data:  # they may be the two sides of a protocol
+        fits = (name for name in clips.sides if {*clips.sides[name]} == {"train"} and {*test.sides[name]} == {"test"})
+        protocol = next(fits, None)
     if (test.layout, test.coords) != (clips.layout, clips.coords):
         raise ValueError(f"Training clips are {clips.coords}D {clips.layout}, test clips {test.coords}D {test.layout}.")
     if unknown := set(test.labels) - set(clips.classes):
@@ -131,10 +135,8 @@ def _sides(clips: Clips, protocol: str | None, test: Clips | None) -> tuple[Clip
         )
     if len(set(clips.targets.tolist())) < 2:
         raise ValueError(f"Training needs clips of two classes or more; the training side has {clips.labels[:1]}.")
+    if unseen := set(test.labels) - set(clips.labels):
+        warnings.warn(
+            f"No training clip has the label {unseen.pop()!r}, so its test clips will be missed.", stacklevel=4
+        )
     return clips, test, protocol or "given split"
-
-
-@cache
-def _code() -> str:
-    paths = sorted(path for pattern in TRAINING_CODE for path in PACKAGE.glob(pattern))
-    return hashlib.sha256("".join(path.read_text("utf-8") for path in paths).encode()).hexdigest()[:16]

@@ -58,7 +58,7 @@ class Run:
     def top5(self) -> float | None:
         """The share of test clips whose class is among the five best; None for five classes or fewer."""
         best = np.argsort(-self._scores, axis=1)[:, :5]
-        return _mean((best.T == self.record["test"]["target"]).any(0)) if len(self.classes) > 5 else None
+        return _mean(np.equal(best.T, self.record["test"]["target"]).any(0)) if len(self.classes) > 5 else None
 
     @property
     def seconds(self) -> float:

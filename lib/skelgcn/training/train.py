@@ -97,7 +97,9 @@ def _fit(plan: Plan, shown: bool) -> tuple[Network, list[dict[str, Any]]]:
 
 def _finish(plan: Plan, model: Network, history: list[dict[str, Any]]) -> None:
     classes, test, sampling = plan.train.classes, plan.test, plan.recipe.sampler
-    Weights(model, classes, plan.train.coords, sampling, int(np.median(plan.train.frames))).save(plan.path / FILE)
+    inherited = [weights.trained_on for weights in (plan.start, plan.teacher) if weights]
+    seen = np.unique(np.concatenate([plan.train.hashes, *inherited]))
+    Weights(model, classes, plan.train.coords, sampling, int(np.median(plan.train.frames)), seen).save(plan.path / FILE)
     scores = np.zeros((0, len(classes)), np.float32)
     if len(test):
         scores = score(model.folded(), Batches(test, plan.device), sampling, plan.recipe.batch)
@@ -112,7 +114,7 @@ def _finish(plan: Plan, model: Network, history: list[dict[str, Any]]) -> None:
         "test": {
             "id": test.ids,
             "target": [targets[label] for label in test.labels],
-            "leaked": test.copies_in(plan.train).tolist(),
+            "leaked": np.isin(test.hashes, seen).tolist(),
         },
     }
     write_json(plan.path / RECORD, record)  # last: this marks the run as finished
@@ -164,7 +166,7 @@ def _advice(plan: Plan) -> Iterator[None]:
         raise KeyboardInterrupt("Run the same cell or command again to resume from the last finished epoch.") from None
     except torch.OutOfMemoryError:
         raise MemoryError(
-            f"{plan.device} ran out of memory for {plan.recipe.batch} clips of {plan.recipe.frames} frames. Pass a "
-            f"smaller batch (batch={max(1, plan.recipe.batch // 2)}) or fewer frames, run fewer trainings on this card, "
-            "or choose another with device=."
+            f"{plan.device} ran out of memory for {plan.recipe.batch} clips of {plan.recipe.frames} frames. Give this "
+            "run a card to itself (workers=1, or another device), or change the recipe in skelgcn.train: "
+            f"batch={max(1, plan.recipe.batch // 2)}, or fewer frames. A changed recipe settles none of the claims."
         ) from None

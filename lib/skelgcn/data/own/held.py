@@ -52,6 +52,8 @@ def read(
 ) -> tuple[About, Iterator[Clip | Skipped]]:
     """The clips, with the class names, subjects and protocols of `dataset` if one is named."""
     about = replace(dataset.about, layout=options.layout) if dataset else About(name, options.layout)
+    if dataset and options.layout != dataset.about.layout:  # poses estimated from its videos are another data set
+        about = replace(about, name=f"{name}-{options.layout.name}")
     if paths[0].name.endswith("_joint.npy") and options.layout.name == "ntu25":  # 2s-AGCN turns the spine onto z
         about = replace(about, layout=replace(options.layout, up="z"))
     if paths[0].suffix.lower() == ".npz":
