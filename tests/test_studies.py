@@ -16,8 +16,8 @@ import torch
 import skelgcn as sg
 from skelgcn import record
 from skelgcn.data.clips import About
+from skelgcn.pool import Pool
 from skelgcn.studies import STUDIES, Study, official, workers
-from skelgcn.studies.pool import Pool
 from skelgcn.studies.results import Results
 from skelgcn.studies.study import plans_of
 from skelgcn.training.plan import plan

@@ -1,7 +1,6 @@
 """Train many plans: here, on this machine's cores or cards, or on a Dask cluster."""
 
 import io
-import os
 import pickle
 import threading
 import time
@@ -19,9 +18,9 @@ import torch
 
 from ..hardware import pick_device
 from ..models import model_class
+from ..pool import Pool, cores
 from ..training.plan import Plan
 from ..training.train import execute, trainer_for
-from .pool import Pool
 from .results import name_of
 
 RUNS_A_CARD = 2
@@ -76,15 +75,14 @@ def check_workers(workers: Any, cluster: Any) -> None:
 def devices_for(device: torch.device, workers: int, runs: int) -> list[str]:
     """A device for each local worker. Plain "cuda" means all the cards, in turn."""
     cards = [f"cuda:{card}" for card in range(torch.cuda.device_count())] if str(device) == "cuda" else [str(device)]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    suited = {"cpu": cores, "cuda": min(cores, RUNS_A_CARD * len(cards))}.get(device.type, 1)
+    suited = {"cpu": cores(), "cuda": min(cores(), RUNS_A_CARD * len(cards))}.get(device.type, 1)
     return [cards[number % len(cards)] for number in range(min(workers or suited, runs))]
 
 
 @contextmanager
 def _local(left: list[Plan], workers: int) -> Iterator[tuple[Any, int]]:
     devices = devices_for(left[0].device, workers, len(left))
-    with Pool(devices) as pool:
+    with Pool(devices, "Try fewer workers.") as pool:
         yield pool.submit, len(devices)
 
 

@@ -1,21 +1,20 @@
-"""Parsing on several cores.
+"""Parsing on several cores, in order, with a progress bar."""
 
-The workers are plain subprocesses. Unlike `multiprocessing`'s they need no main guard, may be started by a daemon,
-and end when their parent does, because their pipe breaks.
-"""
-
-import os
-import pickle
-import subprocess
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from itertools import islice
+from typing import TypeVar
 
 from tqdm import tqdm
 
+from ... import pool
+
 BYTES_FOR_A_WORKER = 50_000_000  # less is read before a process has started
+MAX_WORKERS = 8
 CHUNK = 32
+AHEAD = 2  # chunks that a worker may read before they are wanted
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,7 +27,7 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], size: int, title
 
 
 def cores() -> int:
-    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
+    return min(pool.cores(), MAX_WORKERS)
 
 
 def progress(items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
@@ -38,34 +37,17 @@ def progress(items: Iterable[Item], title: str, total: int | None = None) -> Ite
 
 def _spread(work: Callable[[Item], Result], items: Sequence[Item], count: int) -> Iterator[Result]:
     chunks = [items[start : start + CHUNK] for start in range(0, len(items), CHUNK)]
-    command = [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"]
-    env = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"}
     with ExitStack() as stack:
-        workers: list[Any] = []
-        for _ in range(count):
-            pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-            workers.append(stack.enter_context(subprocess.Popen(command, env=env, **pipes)))
-            stack.callback(workers[-1].kill)
-        for number, worker in enumerate(workers):
-            with worker.stdin:
-                pickle.dump((work, chunks[number::count]), worker.stdin)
-        for number in range(len(chunks)):
-            try:
-                results = pickle.load(workers[number % count].stdout)
-            except (EOFError, pickle.UnpicklingError):
-                raise ChildProcessError("A process that was reading clips died, perhaps for lack of memory.") from None
-            if isinstance(results, Exception):
-                raise results
+        # A pool of one for each share of the files, so that a worker holds only its own and opens their archive once.
+        workers = [stack.enter_context(pool.Pool([(work, chunks[number::count])])) for number in range(count)]
+        asked = (workers[number % count].submit(_chunk, number // count) for number in range(len(chunks)))
+        waiting = deque(islice(asked, AHEAD * count))
+        while waiting:
+            results = waiting.popleft().result()
+            waiting.extend(islice(asked, 1))
             yield from results
 
 
-def _serve() -> None:
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    work, chunks = pickle.load(sys.stdin.buffer)
-    for chunk in chunks:
-        try:
-            results: Any = [work(item) for item in chunk]
-        except Exception as error:
-            results = error
-        answers.write(pickle.dumps(results))
-        answers.flush()
+def _chunk(number: int, share: tuple[Callable[[Item], Result], list[Sequence[Item]]]) -> list[Result]:
+    work, chunks = share
+    return [work(item) for item in chunks[number]]
