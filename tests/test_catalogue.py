@@ -114,6 +114,21 @@ def test_a_changed_reader_never_meets_its_old_store(tmp_path, monkeypatch):
     assert load("nw-ucla", archive).path != before
 
 
+def test_an_earlier_versions_store_opens_when_there_is_no_archive(served, tmp_path, monkeypatch):
+    archive = write_ntu(tmp_path / "source", actions=[1], subjects=[1], setups=[1])
+    copy = shutil.copytree(PACKAGE, tmp_path / "package")
+    monkeypatch.setattr(catalogue, "PACKAGE", copy)
+    paths = []
+    for version in (1, 2):
+        paths.append(load("ntu60", archive).path)
+        os.utime(paths[-1], (version, version))
+        (copy / "data" / "sets" / "ntu.py").write_text(f"# after version {version}")
+        assert load("ntu60").path == paths[-1]
+    assert paths[0] != paths[1]
+    with pytest.raises(FileNotFoundError, match="must be requested"):
+        load("ntu120")
+
+
 def test_mistaken_arguments(tmp_path):
     archive = write_ucla(tmp_path)
     with pytest.raises(ValueError, match=r"'ntu' is neither.*ntu60"):

@@ -25,6 +25,7 @@ from .store import open_store, prepare
 Source = str | Path | Sequence[str | Path] | None
 
 READING_CODE = ["layout.py", "data/clip.py", "data/clips.py", "data/catalogue.py", "data/store.py", "data/*/*.py"]
+KEY_LETTERS = 12  # that end a store's name, and stand for its source and options
 
 # None stands for the set that is generated, not read.
 DATASETS: dict[str, DataSet | None] = {"mannequin": None} | {
@@ -63,7 +64,7 @@ def _published(dataset: DataSet, given: list[Path]) -> Clips:
     name = dataset.about.name
     paths = [path for source in given for path in _archives(dataset, source) or [source]]
     if not (paths := paths or _archives(dataset, home() / name) or _archives(dataset, home())):
-        if len(prepared := list((home() / "stores").glob(_prefix(name) + "*"))) == 1:
+        if len(prepared := _stores(name)) == 1:
             return open_store(prepared[0])
         paths = [_fetch(dataset)]
     stamps, excluded = [stamp(path) for path in paths], None
@@ -76,6 +77,15 @@ def _published(dataset: DataSet, given: list[Path]) -> Clips:
         except FileNotFoundError as error:
             print(f"Without the makers' exclusion list the splits of {name} are not official. {error}", file=sys.stderr)
     return _prepare(name, [stamps, excluded], lambda: (dataset.about, dataset.read(paths, set(excluded or ()))))
+
+
+def _stores(name: str) -> list[Path]:
+    """The set's stores from this version of the readers or, if it made none, from the version that last made one."""
+    stores = home() / "stores"
+    if current := list(stores.glob(_prefix(name) + "*")):
+        return current
+    earlier = sorted(stores.glob(f"{name}-*"), key=lambda folder: folder.stat().st_mtime_ns)
+    return [folder for folder in earlier if folder.name[:-KEY_LETTERS] == earlier[-1].name[:-KEY_LETTERS]]
 
 
 def _archives(dataset: DataSet, folder: Path) -> list[Path]:
@@ -151,7 +161,7 @@ def _prepare(name: str, key: Any, read: Callable[[], tuple[About, Iterable[Clip 
 
 
 def _folder(name: str, key: Any) -> Path:
-    return home() / "stores" / (_prefix(name) + digest(key)[:12])
+    return home() / "stores" / (_prefix(name) + digest(key)[:KEY_LETTERS])
 
 
 def _prefix(name: str) -> str:
