@@ -1,8 +1,10 @@
 import gzip
 import subprocess
 import sys
+import time
 import zipfile
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,7 +120,7 @@ def test_faults_name_the_file_and_line_and_leave_no_store(read, home, edit, mess
 def test_any_edit_is_read_or_refused_with_its_line(at, removed, added):
     text = ntu_text(A[:1])
     try:
-        frames, poses, ids = grammar.parse(text[:at] + added + text[at + removed :], 25, 3)
+        frames, poses, ids, _ = grammar.parse(text[:at] + added + text[at + removed :], 25, 3)
     except ValueError as error:
         assert str(error).startswith("line ")
     else:
@@ -214,3 +216,18 @@ def test_a_workers_error_and_death_are_told(read, monkeypatch):
         read("oops")
     with pytest.raises(ChildProcessError, match="died"):
         list(parallel.each(sys.exit, [1], 100, "nothing"))
+
+
+def test_workers_keep_the_order_and_read_ahead_but_not_far(tmp_path, monkeypatch):
+    for name, value in {"BYTES_FOR_A_WORKER": 1, "CHUNK": 1, "cores": lambda: 2}.items():
+        monkeypatch.setattr(parallel, name, value)
+    assert list(parallel.each(str, range(51), 100, "numbers")) == list(map(str, range(51)))
+    (folder := tmp_path / "touched").mkdir()
+    results = parallel.each(Path.touch, [folder / str(number) for number in range(50)], 100, "files")
+    next(results)
+    deadline, allowed = time.monotonic() + 30, 1 + 2 * parallel.AHEAD
+    while len(list(folder.iterdir())) < allowed and time.monotonic() < deadline:
+        time.sleep(0.01)
+    time.sleep(0.1)
+    assert len(list(folder.iterdir())) == allowed
+    assert len(list(results)) == 49

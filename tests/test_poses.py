@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from archives import figure, ntu_text, pixels, write_zip
+from archives import figure, ntu_text, pixels, skeleton_text, write_zip
 from skelgcn.data.own.poses import read_poses
 from skelgcn.layout import LAYOUTS
 
@@ -179,7 +179,7 @@ def test_openpose_follows_people_and_drops_a_flicker(tmp_path):
     archive = write_zip(tmp_path / "clip.zip", files | {"cam2_12_keypoints.json": openpose(), "LICENSE": ""})
     expected = np.stack([first, second])
     expected[0, 1] = expected[1, 0] = 0
-    equal(read_poses(archive, "openpose25"), expected)
+    equal(read_poses(archive, "openpose25"), np.insert(expected, 12, 0, axis=1))
     assert len(read_poses(archive, "openpose25", persons=1)) == 1
     with pytest.raises(ValueError, match=r"OpenPose output, in layout openpose25.*asked for is ntu25"):
         read_poses(archive, "ntu25")
@@ -189,12 +189,39 @@ def test_openpose_follows_people_and_drops_a_flicker(tmp_path):
 
 def test_ultralytics_forms(read):
     tracked = [[detection(A[t], track_id=1), detection(B[t], track_id=2 + (t > 5))][:: (-1) ** t] for t in range(12)]
-    equal(read("a.json", json.dumps([[], *tracked])), [A, B])
+    equal(read("a.json", json.dumps([[], *tracked])), np.insert([A, B], 0, 0, axis=1))
     equal(read("a.jsonl", "\n".join(json.dumps([detection(pose)]) for pose in A)), [A])
     equal(read("a.json", json.dumps([detection(A[t], frame=t) for t in reversed(range(12))])), [A])
     unsure = detection(A[0])
     unsure["keypoints"]["visible"] = [0.1] + [0.9] * 16
     assert read("a.json", json.dumps([unsure])).any(-1).ravel().tolist() == [False] + [True] * 16
+
+
+def test_frames_that_hold_nobody_are_kept_as_zeros(read, tmp_path):
+    seen, body = [0, 1, 2, 6, 7, 8, 9, 11], figure(frames=12).astype(np.float32)
+    gapped, table = A * np.isin(range(12), seen)[:, None, None], long(A)
+    equal(read("a.csv", csv(wide(gapped))), [gapped])
+    equal(read("a.csv", csv(wide().iloc[seen])), [gapped])
+    equal(read("a.csv", csv(table[table.frame.isin(seen)])), [gapped])
+    equal(read("a.json", json.dumps([detection(A[t], frame=t) for t in seen])), [gapped])
+    files = {f"{t}.json": json.dumps([detection(A[t])]) for t in seen}
+    equal(read_poses(write_zip(tmp_path / "a.zip", files), "coco17"), [gapped])
+    text = skeleton_text([[], *([(1, pose)] for pose in body), [], []])
+    equal(read("a.skeleton", text, "ntu25"), [np.insert(body, [0, 12, 12], 0, axis=0)])
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        1_700_000_000_000 + 40 * np.arange(12),
+        1_700_000_000_000 + np.arange(12) * 100 // 3,
+        np.arange(12) / 30,
+        [*range(11), 10**6],
+        [*range(11), np.inf],
+    ],
+)
+def test_times_and_leaps_in_the_frame_column_add_no_frames(read, numbers):
+    equal(read("a.csv", csv(wide().assign(frame=numbers))), [A])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")

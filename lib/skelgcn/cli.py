@@ -73,7 +73,7 @@ def predict(
     failed = False
     for file in files:
         try:
-            # Not `read_poses`, which drops empty frames: a timeline counts them.
+            # Not `read_poses`, which refuses a recording of nobody: that has a timeline too.
             clip = checked(parse(listing(existing(file)), options, str(file))[0], options.layout, str(file))
             clip = options.layout.convert(clip, recognizer.layout) if convert else clip
             if timeline:

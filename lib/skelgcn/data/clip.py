@@ -89,8 +89,8 @@ def checked(array: Any, layout: Layout, name: str = "The clip") -> np.ndarray:
     return array
 
 
-def tidy(array: Any, layout: Layout, name: str = "The clip") -> np.ndarray:
-    """The checked array without absent persons, copies of a person, or frames that hold nobody."""
+def tidy(array: Any, layout: Layout, name: str = "The clip", keep_frames: bool = False) -> np.ndarray:
+    """The checked array without absent persons, copies of a person or, unless kept, frames that hold nobody."""
     array = checked(array, layout, name)
     there = array.reshape(*array.shape[:2], -1).any(-1)  # (persons, frames)
     persons = [
@@ -100,4 +100,4 @@ def tidy(array: Any, layout: Layout, name: str = "The clip") -> np.ndarray:
     ]
     if not persons:
         raise EmptyClip(f"{name} is empty: no frame holds a body.")
-    return np.ascontiguousarray(array[persons].compress(there.any(0), axis=1))
+    return np.ascontiguousarray(array[persons].compress(there.any(0) | keep_frames, axis=1))

@@ -16,19 +16,19 @@ from .tracks import Bodies
 KINECT = [LAYOUTS[name] for name in ("ntu25", "ucla20", "utd20")]
 
 
-def frames_in(file: File) -> list[Any]:
-    """The frames in a file: one, a list of them, one a line, or a list of detections that each name their frame."""
+def frames_in(file: File) -> dict[float, Any]:
+    """A file's frames by number: one, a list of them, one a line, or detections that each name their frame."""
     if file.suffix in (".jsonl", ".ndjson"):
-        return [json.loads(line) for line in file.text().splitlines() if line.strip()]
+        return dict(enumerate(json.loads(line) for line in file.text().splitlines() if line.strip()))
     content = file.json()
     if not isinstance(content, list) or all(isinstance(item, dict) and "keypoints" in item for item in content):
         if not (isinstance(content, list) and content and all("frame" in item for item in content)):
-            return [content]
+            return {0: content}
         frames: dict[float, list[Any]] = {}
         for item in content:
             frames.setdefault(float(item["frame"]), []).append(item)
-        return [frames[number] for number in sorted(frames)]
-    return content
+        return {number: frames[number] for number in sorted(frames)}
+    return dict(enumerate(content))
 
 
 def parse(files: Sequence[File], options: Options) -> Poses:
@@ -38,20 +38,21 @@ def parse(files: Sequence[File], options: Options) -> Poses:
         number = int(["0", *re.findall(r"\d+", file.base)][-1])
         if (first := numbered.setdefault(number, file)) is not file:
             raise ValueError(f"{first.name} and {file.name} are both frame {number}. Give each clip its own folder.")
-    rows, clock = [], 0
-    for _, file in sorted(numbered.items()):
+    rows = []
+    clock: list[float] = []
+    for number, file in sorted(numbered.items()):
         with reading(file.where):
             frames = frames_in(file)
             if len(frames) > 1 and len(files) > 1:
                 raise ValueError("it is a whole clip, but lies among others. Name one file.")
-            for time, frame in enumerate(frames, clock):
+            for time, frame in enumerate(frames.values(), len(clock)):
                 rows += [(time, *body) for body in _bodies(frame, options)]
-        clock += len(frames)
+        clock += [number] if len(files) > 1 else frames
     if not rows:
         return np.empty(0), {}
     times, poses, ids = zip(*rows, strict=True)
     bodies = Bodies.of(times, np.stack(poses)) if None in ids else Bodies.of(times, np.stack(poses), ids).join()
-    return bodies.most_seen(options.persons).clip()
+    return bodies.most_seen(options.persons).clip(clock)
 
 
 def _bodies(frame: Any, options: Options) -> list[tuple[np.ndarray, Any]]:

@@ -10,8 +10,8 @@ from .tracks import MAX_TRACKS
 _NOT_A_NUMBER = re.compile(r"[-+]?(nan\(\w*\)|1\.#(IND|INF|QNAN|SNAN)\d*)", re.IGNORECASE)  # as Windows prints it
 
 
-def parse(text: str, joints: int, coords: int) -> tuple[list[int], np.ndarray, list[str]]:
-    """For each body its frame, its (joints, coords) and its id. Ids stay text: they are too long for a float."""
+def parse(text: str, joints: int, coords: int) -> tuple[list[int], np.ndarray, list[str], range]:
+    """For each body its frame, its (joints, coords) and its id; then all frames. Ids are too long for a float."""
     lines = list(filter(str.strip, text.split("\n") if "\n" in text else text.split("\r")))
 
     def fault(at: int, problem: str) -> ValueError:
@@ -29,7 +29,8 @@ def parse(text: str, joints: int, coords: int) -> tuple[list[int], np.ndarray, l
 
     frames, ids, starts, rows, at = [], [], [], [], 1
     usual = ([f"{joints}"], [f"{joints}\r"])
-    for frame in range(count(0, "frames", MAX_FRAMES) if lines else 0):
+    clock = range(count(0, "frames", MAX_FRAMES) if lines else 0)
+    for frame in clock:
         bodies = count(at, "bodies", MAX_TRACKS)
         at += 1
         for _ in range(bodies):
@@ -43,7 +44,7 @@ def parse(text: str, joints: int, coords: int) -> tuple[list[int], np.ndarray, l
     if at < len(lines):
         raise fault(at, f"there is more after the {lines[0].strip()} frames that the first line announces")
     if not rows:
-        return [], np.zeros((0, joints, coords), np.float32), []
+        return [], np.zeros((0, joints, coords), np.float32), [], clock
     if at > len(lines) or (not text[-1].isspace() and len(rows[-1].split()) < len(rows[-2].split())):
         raise fault(at, "the file is cut off here, inside a body")
     try:
@@ -57,4 +58,4 @@ def parse(text: str, joints: int, coords: int) -> tuple[list[int], np.ndarray, l
             except (ValueError, IndexError):
                 at = starts[number // joints] + number % joints
                 raise fault(at, f"expected a joint's {coords} coordinates, found {row.strip()[:40]!r}") from None
-    return frames, values.reshape(-1, joints, coords), ids
+    return frames, values.reshape(-1, joints, coords), ids, clock

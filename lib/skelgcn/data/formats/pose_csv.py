@@ -33,8 +33,9 @@ def parse(file: File, options: Options) -> Poses:
     columns = {key: channels for key, channels in columns.items() if channels.keys() != {"c"}}
     is_long = ("", "") in columns and (len(columns) == 1 or table.find(JOINT) is not None)
     frames, poses, ids = _long(table, columns["", ""], options) if is_long else _wide(table, columns, options)
+    numbers, frames = np.unique(frames, return_inverse=True)
     bodies = Bodies.of(frames, poses, ids)
-    return (bodies if ids is not None and not options.persons else bodies.most_seen(options.persons)).clip()
+    return (bodies if ids is not None and not options.persons else bodies.most_seen(options.persons)).clip(numbers)
 
 
 def _wide(

@@ -1,12 +1,13 @@
 """From bodies seen in single frames to persons who last through a clip."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from ..clip import Poses, check_size
+from ..clip import MAX_FRAMES, MAX_VALUES, Poses, check_size
 
 MAX_TRACKS = 256
 
@@ -15,7 +16,7 @@ MAX_TRACKS = 256
 class Bodies:
     """A row for each body seen, in the order of the frames. A track is the rows that share an id."""
 
-    frame: np.ndarray
+    frame: np.ndarray  # for each body, its frame's place among those that the file names
     poses: np.ndarray  # (bodies, joints, coords), zeros for a missing joint
     tracks: list[np.ndarray]
     joined: int = 0
@@ -28,7 +29,7 @@ class Bodies:
             poses = np.where(np.isfinite(poses).all(-1, keepdims=True), poses, 0)
         rows = np.argsort(frame, kind="stable")
         rows = rows[poses[rows].any((1, 2))]
-        frame, poses = np.asarray(frame)[rows], poses[rows]
+        frame, poses = np.asarray(frame, int)[rows], poses[rows]
         ids = _follow(frame, poses) if ids is None else np.asarray(ids)[rows]
         names = dict.fromkeys(ids.tolist())
         _check_tracks(len(names))
@@ -65,15 +66,26 @@ class Bodies:
         ranked = sorted(range(len(seen)), key=lambda number: -seen[number])[:persons]
         return self.keep([self.tracks[number] for number in sorted(ranked) if seen[number] >= max(seen) / 10])
 
-    def clip(self) -> Poses:
-        """(persons, frames, joints, coords), in which all persons keep their common clock."""
-        times, slot = np.unique(self.frame, return_inverse=True)
-        shape = (len(self.tracks), len(times), *self.poses.shape[1:])
+    def clip(self, numbers: Any) -> Poses:
+        """(persons, frames, joints, coords) on the file's clock, whose frames have these rising `numbers`."""
+        a_frame = max(1, len(self.tracks)) * math.prod(self.poses.shape[1:])
+        slots = _slots(np.asarray(numbers, float), min(MAX_FRAMES, MAX_VALUES // a_frame))
+        shape = (len(self.tracks), int(slots.max(initial=-1)) + 1, *self.poses.shape[1:])
         check_size(shape, "it")
         array = np.zeros(shape, np.float32)
         for person, track in zip(array, self.tracks, strict=True):
-            person[slot[track]] = self.poses[track]
+            person[slots[self.frame[track]]] = self.poses[track]
         return array, {"ghost bodies removed": self.ghosts, "broken tracks joined": self.joined}
+
+
+def _slots(numbers: np.ndarray, most: int) -> np.ndarray:
+    """Where each frame goes. Gaps stay open if all are whole multiples of the usual step, and `most` frames suffice."""
+    if len(numbers) > 2 and np.isfinite(numbers).all():
+        steps, counts = np.unique(np.diff(numbers), return_counts=True)
+        step = steps[counts.argmax()]
+        if steps[0] > 0 and not (steps % step).any() and numbers[-1] - numbers[0] < most * step:
+            return np.rint((numbers - numbers[0]) / step).astype(int)
+    return np.arange(len(numbers))
 
 
 def _follow(frame: np.ndarray, poses: np.ndarray) -> np.ndarray:

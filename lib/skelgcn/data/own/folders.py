@@ -123,7 +123,9 @@ def _read(entries: list[Entry], options: Options, name: str) -> Iterator[Clip]:
 
 
 def _parsed(options: Options, entry: Entry) -> Poses:
-    return poses.parse(entry.files, options, entry.where)
+    """Without the empty frames, which a store drops, and which would fill memory while the clip waits for its turn."""
+    array, notes = poses.parse(entry.files, options, entry.where)
+    return array.compress(array.any((0, 2, 3)), axis=1) if array.ndim == 4 else array, notes
 
 
 def _typed(texts: list[str | None]) -> dict[str | None, Any]:
@@ -146,6 +148,6 @@ def _are_frames(files: list[File]) -> bool:
     for file in files:
         if file.suffix == ".json" and file.size:
             with reading(file.where):
-                if (frames := estimators.frames_in(file)) != [[]]:
+                if (frames := list(estimators.frames_in(file).values())) != [[]]:
                     return len(frames) == 1 and (isinstance(frames[0], list) or "people" in frames[0])
     return False

@@ -27,10 +27,11 @@ SUFFIXES = (".npy", ".csv", ".tsv", ".txt", *JSON, ".zip", ".skeleton", ".mat")
 def read_poses(path: str | Path, layout: Layout | str, **options: Any) -> np.ndarray:
     """float32 (persons, frames, joints, coords) from a file, or from a folder or zip with a JSON file a frame.
 
-    A missing joint is zeros. `options` are `coords`, `min_confidence`, `image_size` and `persons`: see `Options`.
+    A missing joint is zeros, and so is a frame that holds nobody. `options` are `coords`, `min_confidence`,
+    `image_size` and `persons`: see `Options`.
     """
     path, settings = existing(path), Options.of({"layout": layout, **options})
-    return tidy(parse(listing(path), settings, str(path))[0], settings.layout, str(path))
+    return tidy(parse(listing(path), settings, str(path))[0], settings.layout, str(path), keep_frames=True)
 
 
 def parse(files: Sequence[File], options: Options, where: str) -> Poses:

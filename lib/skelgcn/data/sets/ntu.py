@@ -34,7 +34,7 @@ TRAINING_SUBJECTS = {
 
 def parse(file: File) -> Poses:
     """At most two persons, the livelier first. The label is not used, so prediction sees what training saw."""
-    frames, poses, ids = grammar.parse(file.text(), joints=25, coords=3)
+    frames, poses, ids, clock = grammar.parse(file.text(), joints=25, coords=3)
     if len(set(zip(frames, ids, strict=True))) < len(ids):  # an id twice in a frame: tell the two apart by their order
         seen: Counter[tuple[int, str]] = Counter()
         for row, key in enumerate(list(zip(frames, ids, strict=True))):
@@ -47,7 +47,7 @@ def parse(file: File) -> Poses:
         upright = [track for track in lasting if not _like_furniture(bodies.poses[track])]
         bodies = bodies.keep(upright or lasting).join(reach=np.inf)
         bodies = bodies.keep(sorted(bodies.tracks, key=lambda track: -_motion(bodies.poses[track]))[:2])
-    return bodies.clip()
+    return bodies.clip(clock)
 
 
 def _like_furniture(poses: np.ndarray) -> bool:

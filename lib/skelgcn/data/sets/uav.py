@@ -20,8 +20,8 @@ TEST_SUBJECTS = {
 
 
 def parse(file: File) -> Poses:
-    frames, poses, _ = grammar.parse(file.text(), joints=17, coords=2)
-    return Bodies.of(frames, poses).most_seen(2).clip()
+    frames, poses, _, clock = grammar.parse(file.text(), joints=17, coords=2)
+    return Bodies.of(frames, poses).most_seen(2).clip(clock)
 
 
 UAV_HUMAN = DataSet(
