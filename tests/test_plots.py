@@ -17,6 +17,7 @@ from PIL import Image
 
 import skelgcn as sg
 from skelgcn.plots import confusion, dataset, player, skeletons, style
+from skelgcn.reports.text import csv_text
 
 AWKWARD = [r"$\bad{ $5", "<script>alert(1)</script>", "=1+1", '"it\'s", a', "挥手", "Привет", "تصفيق"]
 
@@ -59,7 +60,7 @@ def test_coordinates_are_never_saved(clips, tmp_path):
 
 def test_csv_holds_no_formula():
     table = pd.DataFrame({"@b": ["=1+1", " +x", 'a,"b"\nc'], "n": [-1.5, 2, 3]}, pd.Index(["-a", "é", "x"], name="k"))
-    rows = list(csv.reader(io.StringIO(style.csv_text(table))))
+    rows = list(csv.reader(io.StringIO(csv_text(table))))
     assert rows == [["k", "'@b", "n"], ["'-a", "'=1+1", "-1.5"], ["é", "' +x", "2"], ["x", 'a,"b"\nc', "3"]]
 
 

@@ -88,7 +88,7 @@ class Parameters(Settings):
         if self.budget == "quick":
             clips, options = _thinned(clips, protocol), QUICK | {"sampling": "uniform"} | options
         recipe = "tuned" if (model, self.recipe) == ("mini", "paper") else self.recipe  # no paper gives mini one
-        shared = {"protocol": protocol, "recipe": recipe, "device": self.device}
+        shared: dict[str, Any] = {"protocol": protocol, "recipe": recipe, "device": self.device}
         return plan(model, clips, seed=self.seeds[0] if seed is None else seed, **shared | options)
 
     def train(self, model: str, seed: int | None = None, **options: Any) -> "Run":

@@ -11,7 +11,8 @@ from matplotlib.colors import PowerNorm
 
 from ..data.clip import Label
 from ..data.clips import About, Clips
-from .style import INK, PALE, Figure, class_bars, data_name, finish, new_figure, printable, styled
+from ..reports.text import printable
+from .style import INK, PALE, Figure, class_bars, data_name, finish, new_figure, styled
 
 
 def count(

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from ..data.clips import Clips
-from .style import BLUE, ORANGE, PAGE, Figure, class_bars, data_name, finish, new_figure, printable, styled
+from ..data.clips import Clips, ordered
+from ..reports.text import printable
+from .style import BLUE, ORANGE, PAGE, Figure, class_bars, data_name, finish, new_figure, styled
 
 
 def _by_side(clips: Clips, protocol: str | None, column: str, order: list) -> pd.DataFrame:
@@ -28,7 +29,7 @@ def classes(clips: Clips, protocol: str | None = None) -> Figure:
 @styled
 def subjects(clips: Clips, protocol: str | None = None) -> Figure:
     """Training and test clips of each subject. A bar of two colours is a person seen on both sides."""
-    known = sorted(set(clips.subjects) - {None}, key=lambda subject: (isinstance(subject, str), subject))
+    known = ordered(set(clips.subjects) - {None})
     table = _by_side(clips, protocol, "subjects", known).rename_axis("subject")
     if not known:
         return finish(new_figure(PAGE, 0.1), None, f"The subjects in {data_name(clips)} are not known.")

@@ -8,7 +8,8 @@ from matplotlib.ticker import LogLocator
 
 from ..reports.deployment import ACCURACY, INT8, LATENCY
 from ..reports.table import Table
-from .style import GREY, PAGE, PALE, PALETTE, Figure, finish, new_figure, printable, styled
+from ..reports.text import printable
+from .style import GREY, PAGE, PALE, PALETTE, Figure, finish, new_figure, styled
 
 if TYPE_CHECKING:
     from ..inference.timeline import Segment

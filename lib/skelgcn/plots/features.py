@@ -8,8 +8,9 @@ from ..data.clips import Clips
 from ..data.sampling import Sampling
 from ..models import features
 from ..models.data_level import Config, DataLevel
+from ..reports.text import printable
 from .skeletons import draw, project, side_by_side, spaced, titled, view
-from .style import BLUE, GREEN, INK, ORANGE, PAGE, PALE, PINK, Figure, data_name, finish, new_figure, printable, styled
+from .style import BLUE, GREEN, INK, ORANGE, PAGE, PALE, PINK, Figure, data_name, finish, new_figure, styled
 
 # For each feature: its title, and by how much its arrows are lengthened.
 _DRAWN = {

@@ -9,8 +9,9 @@ from ..data.clips import Clips
 from ..files import write_atomically
 from ..inference import saliency
 from ..inference.recognizer import Recognizer
+from ..reports.text import csv_text
 from . import heatmaps, skeletons
-from .style import csv_text, data_name, save
+from .style import data_name, save
 
 
 def draw(clips: Clips, tfc_gcn: str | PathLike[str], flagcn: str | PathLike[str], folder: Path | str) -> list[Path]:

@@ -10,9 +10,10 @@ from matplotlib.cm import ScalarMappable
 from ..data.clips import Clips
 from ..inference.recognizer import Recognizer
 from ..inference.saliency import heat_maps
+from ..reports.text import printable
 from .player import Player, play
 from .skeletons import draw, draw_strip, project, spaced, titled, typical_first
-from .style import HEAT, PAGE, Figure, data_name, finish, new_figure, printable, styled
+from .style import HEAT, PAGE, Figure, data_name, finish, new_figure, styled
 
 # How the papers' actions begin in NTU's names; after a bar, what stands in for them in other sets.
 TFC_FIG_9 = ("cheer", "point", "sit", "put on glasses|wear on glasses")

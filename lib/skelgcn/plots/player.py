@@ -15,8 +15,9 @@ import numpy as np
 from PIL import GifImagePlugin, Image
 
 from ..data.clips import Clips
+from ..reports.text import printable
 from .skeletons import draw, project, side_legend, titled
-from .style import data_name, finish, new_figure, printable, styled
+from .style import data_name, finish, new_figure, styled
 
 MILLISECONDS = 100  # for which a frame is shown
 _SCRIPT = """(function (script, cuts, delay) {

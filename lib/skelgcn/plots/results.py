@@ -12,9 +12,10 @@ from ..reports import measured, papers
 from ..reports.measured import ACCURACY, DIFFERENCE, HIGH, LOW
 from ..reports.papers import CSV1, FLOPS, PARAMETERS, XSUB
 from ..reports.table import Table
+from ..reports.text import printable
 from ..studies import Study
 from ..studies.results import Results
-from .style import BLUE, GREY, INK, ORANGE, PAGE, RED, Figure, finish, new_figure, printable, show, styled
+from .style import BLUE, GREY, INK, ORANGE, PAGE, RED, Figure, finish, new_figure, show, styled
 
 
 def show_ablation(study: Study, results: Results, stem: Path, quick: bool = False) -> Table:

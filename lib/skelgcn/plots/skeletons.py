@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 from ..data.clip import checked
 from ..data.clips import Clips
 from ..layout import Layout
-from .style import BLUE, GREY, HEAT, INK, ORANGE, PAGE, Figure, data_name, finish, new_figure, printable, styled
+from ..reports.text import printable
+from .style import BLUE, GREY, HEAT, INK, ORANGE, PAGE, Figure, data_name, finish, new_figure, styled
 
 SIDE_COLOURS = {"left": BLUE, "right": ORANGE, "": GREY}
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..files import write_atomically
-from ..plots.style import csv_text, printable
+from .text import csv_text, printable
 
 _LATEX = str.maketrans(
     {letter: "\\" + letter for letter in "&%$#_{}"}
