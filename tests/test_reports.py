@@ -204,11 +204,17 @@ def test_recorded_accuracies_follow_from_the_recorded_predictions():
 def test_figures_are_redrawn_byte_for_byte_without_torch(tmp_path, home):
     made_up.results({"full": right(0.9), "inputs=V": right(0.8)}).write("ablations", tmp_path / "results")
     made_up.results({"full": right(0.9)}, "irds xsub", classes=ODD).write("headline", tmp_path / "results")
+    row = {"data": "irds xsub", "model": "mini", "hardware": "a CPU", "clips": 6}
+    files = [f"{bits}_{name}" for bits in ("fp32", "int8") for name in ("megabytes", "milliseconds", "accuracy")]
+    streams = ["clip_accuracy", "live_accuracy", "timeline_accuracy", "timeline_not_sure", "timeline_segment_f1"]
+    for name, columns in {"deployment": files, "stream": streams}.items():
+        pd.DataFrame([row | dict.fromkeys(columns, 0.5)]).to_csv(tmp_path / "results" / f"{name}.csv")
     paths = draw_all(tmp_path / "first", results=tmp_path / "results")
     script = "import sys, skelgcn.figures as f; f.draw_all('again', None, 'results'); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert [path.name for path in paths if path.read_bytes() != (tmp_path / "again" / path.name).read_bytes()] == []
     wanted = {"ablation-tfc-inputs-utd-mhad-xsub.pdf", "claims.tex", "headline.png", "paper-ntu60-flops.csv"}
+    wanted |= {"latency.pdf", "deployment.csv", "stream.tex"}
     assert wanted <= {path.name for path in paths}
     counts = pd.read_csv(tmp_path / "first" / "confusion-tfc-gcn-irds.csv", index_col=0)
     assert np.trace(counts) == 360

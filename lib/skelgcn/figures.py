@@ -8,8 +8,9 @@ from .data.sets.irds import IRDS
 from .files import home, shipped
 from .plots import confusion
 from .plots import results as plots
+from .plots.deployment import latency
 from .plots.style import Figure, save
-from .reports import claims, measured, papers
+from .reports import claims, deployment, measured, papers
 from .studies import STUDIES, costs
 from .studies.results import FULL, Results
 
@@ -44,6 +45,9 @@ def draw_all(folder: Path | str, source: Path | str | None = None, results: Path
         if runs:
             tables[name] = measured.scores(runs)
             figures[name] = plots.frontier(tables[name])
+    tables |= {"deployment": deployment.files(results), "stream": deployment.streams(results)}
+    if not tables["deployment"].frame.empty:
+        figures["latency"] = latency(tables["deployment"])
     tables["costs"] = measured.costs(counted)
     tables["claims"] = claims.verdicts(ablations + baselines, official, counted)
     for name, figure in (figures | _confusions(read("headline").where(seed=0))).items():
