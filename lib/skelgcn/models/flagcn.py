@@ -13,7 +13,7 @@ from ..layout import Layout
 from ..settings import letters_of
 from .data_level import Config
 from .features import FLAGCN_FEATURES, Bodies
-from .layers import Conv, GraphConv, JointNorm, Semantics, hop_adjacency, max_over_joints
+from .layers import Conv, GraphConv, JointNorm, Semantics, Similarity, hop_adjacency, max_over_joints
 from .network import Network
 
 
@@ -58,7 +58,7 @@ class FLAGC(nn.Module):
 
     def frame_graph(self, x: Tensor) -> Tensor:
         """Eq. 9: G_t = softmax(θ(x) φ(x)ᵀ), as (persons, frames, joints, joints). Row i is what joint i gathers."""
-        graph = (self.theta(x) @ self.phi(x).mT).float().softmax(-1).to(x.dtype)
+        graph = Similarity.apply(self.theta(x), self.phi(x)).float().softmax(-1).to(x.dtype)
         if self.config.graph == "frame":
             return graph
         return graph.mean(1, keepdim=True) if self.config.graph == "mean" else graph.amax(1, keepdim=True)

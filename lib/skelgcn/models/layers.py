@@ -1,6 +1,7 @@
 """Layers that the models share. Activations are channels-last throughout: (persons, frames, joints, channels)."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -57,11 +58,12 @@ class Conv(nn.Module):
     @torch.no_grad()
     def fold(self) -> None:
         """Move the batch norm's stored statistics into the weights. For prediction only."""
-        if norm := self.norm:
-            scale = norm.weight * (norm.running_var + norm.eps).rsqrt()  # type: ignore[operator]
-            self.weight *= scale[:, None, None]
+        norm: Any = self.norm
+        if norm:
+            scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+            self.weight.mul_(scale[:, None, None])
             bias = 0 if self.bias is None else self.bias
-            self.bias = nn.Parameter((bias - norm.running_mean) * scale + norm.bias)  # type: ignore[operator]
+            self.bias = nn.Parameter((bias - norm.running_mean) * scale + norm.bias)
             self.norm = None
 
 
@@ -97,6 +99,10 @@ def mix(matrix: Tensor, x: Tensor) -> Tensor:
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int = 1, groups: int = 1) -> Tensor:
     """Convolve (persons, frames, joints, c_in) along frames with a (c_out, c_in / groups, kernel) weight."""
     kernel = weight.shape[-1]
+    if kernel > 1 and x.shape[2] == groups == 1:  # after the joints are pooled, one product beats a small convolution
+        padded = F.pad(x, (0, 0, 0, 0, kernel // 2, kernel // 2))
+        x = torch.stack([padded[:, tap : tap + x.shape[1]] for tap in range(kernel)], -1).flatten(3)
+        weight, kernel = weight.flatten(1).unsqueeze(2), 1
     if kernel == 1:
         x, stride = x[:, ::stride] if stride > 1 else x, 1
         # torch gives a float32 product to MKL, but oneDNN is up to three times as fast on AMD processors. Its linear
@@ -111,7 +117,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int = 1, gr
 
 def _for_onednn(x: Tensor) -> bool:
     plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return plain and _ONEDNN and torch.backends.mkldnn.enabled and not torch.compiler.is_compiling()
+    return plain and _ONEDNN and bool(torch.backends.mkldnn.enabled) and not torch.compiler.is_compiling()
 
 
 def shortcut(c_in: int, c_out: int, stride: int = 1) -> nn.Module:
@@ -124,6 +130,20 @@ def hop_adjacency(layout: Layout) -> Tensor:
     hops = torch.stack([torch.from_numpy(layout.hops(distance)) for distance in range(3)])
     scale = hops.sum(-1).clamp_min(1).rsqrt()
     return (scale[:, :, None] * hops * scale[:, None, :]).transpose(0, 1).contiguous()
+
+
+class Similarity(torch.autograd.Function):
+    """a bᵀ. Autograd would hand back b's gradient transposed, which makes the next operation ten times as slow."""
+
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
+        ctx.save_for_backward(a, b)
+        return a @ b.mT
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor]:
+        (a, b), (grad,) = ctx.saved_tensors, grads
+        return grad @ b, grad.mT @ a
 
 
 def max_over_joints(x: Tensor) -> Tensor:

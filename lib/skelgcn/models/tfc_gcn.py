@@ -3,7 +3,7 @@
 The widths are a fit to the published size, not the authors' network. docs/readings.md gives each reading.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -90,11 +90,11 @@ class PooledPointConv(nn.Module):
 
     def __init__(self, channels: int, c_out: int, stride: int) -> None:
         super().__init__()
-        self.window = {"kernel_size": (3, 1), "stride": (stride, 1), "padding": (1, 0)}
+        self.window: dict[str, Any] = {"kernel_size": (3, 1), "stride": (stride, 1), "padding": (1, 0)}
         self.conv1, self.conv2 = Conv(channels, c_out), Conv(channels, c_out)
 
     def forward(self, h: Tensor) -> Tensor:
-        average = F.avg_pool2d(channels_first(self.conv1(h)), **self.window)  # type: ignore[arg-type]
+        average = F.avg_pool2d(channels_first(self.conv1(h)), **self.window)
         return channels_last(average + F.max_pool2d(channels_first(self.conv2(h)), **self.window))
 
 

@@ -8,7 +8,7 @@ from tqdm.auto import tqdm
 
 def is_live() -> bool:
     """Whether a person is watching. Papermill and nbval run a kernel too, but name no cell in their requests."""
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    shell: Any = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     if hasattr(shell, "kernel"):
         return "cellId" in shell.kernel.get_parent().get("metadata", {})
     return sys.stderr.isatty()
