@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..layout import Layout
 
-_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+_X86 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 def channels_first(x: Tensor) -> Tensor:
@@ -105,19 +105,15 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int = 1, gr
         weight, kernel = weight.flatten(1).unsqueeze(2), 1
     if kernel == 1:
         x, stride = x[:, ::stride] if stride > 1 else x, 1
-        # torch gives a float32 product to MKL, but oneDNN is up to three times as fast on AMD processors. Its linear
-        # operator has no gradient, so training reaches it through a convolution.
-        if not _for_onednn(x):
+        # On x86, torch's own product is the slow way: MKL runs float32 at a third of oneDNN's speed on AMD processors,
+        # and a weight's gradient hardly uses a second core. So training convolves, and prediction calls oneDNN.
+        onednn = x.is_cpu and _X86 and torch.backends.mkldnn.enabled and not torch.compiler.is_compiling()
+        if not (onednn and torch.is_grad_enabled()):
+            if onednn and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu"):
+                return torch.ops.mkldnn._linear_pointwise(x, weight.squeeze(2), bias, "none", [], "")
             return F.linear(x, weight.squeeze(2), bias)
-        if not torch.is_grad_enabled():
-            return torch.ops.mkldnn._linear_pointwise(x, weight.squeeze(2), bias, "none", [], "")
     y = F.conv2d(channels_first(x), weight.unsqueeze(3), bias, (stride, 1), (kernel // 2, 0), groups=groups)
     return channels_last(y)
-
-
-def _for_onednn(x: Tensor) -> bool:
-    plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return plain and _ONEDNN and bool(torch.backends.mkldnn.enabled) and not torch.compiler.is_compiling()
 
 
 def shortcut(c_in: int, c_out: int, stride: int = 1) -> nn.Module:
