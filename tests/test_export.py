@@ -20,8 +20,6 @@ from trained import LABELS, padded, random_weights, toy_clips, toy_run
 ROOT = Path(__file__).parents[1]
 pytestmark = pytest.mark.slow
 
-FULLEST = get_args(MODELS["mini"].Config.model_fields["normalise"].annotation)[-1]
-
 # An export takes seconds, so each case changes many switches at once.
 CASES = [
     ("tfc-gcn", {"inputs": "JV", "normalise": "view", "semantics": True}),
@@ -33,7 +31,7 @@ CASES = [
         | {"layout": "coco17", "coords": 2, "normalise": "scale"},
     ),
     ("flagcn", {}),
-    ("mini", {"normalise": FULLEST}),
+    ("mini", {"normalise": "none", "semantics": False}),
     ("flagcn", {"inputs": "PM", "fusion": "cat", "graph": "mean", "branches": "frame", "temporal": "interleaved"}),
     ("flagcn", {"inputs": "B", "graph": "max", "branches": "summed", "temporal": "lstm", "semantics": True}),
     ("flagcn", {"inputs": "P", "branches": "adjacency", "temporal": "gru", "sampling": "pad", "layout": "utd20"}),

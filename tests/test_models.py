@@ -42,6 +42,8 @@ def settled(name, config, layout="ntu25", coords=3):
 @torch.no_grad()
 def test_absent_persons_their_order_and_other_clips_change_nothing(name, config):
     model, x = settled(name, config), torch.randn(2, 2, 9, 25, 3)
+    if config.get("literal"):  # untrained, its unbounded attention magnifies float32's rounding
+        model.double()
     x[1, 1] = 0
     expected = model(x)
     assert (expected[0] - expected[1]).abs().max() > 1e-3

@@ -158,7 +158,7 @@ def test_bad_checks_are_refused(toy):
 @pytest.mark.slow
 def test_a_trained_model_beats_nearest_neighbours_and_looks_at_the_acting_joints(clips):
     options = {"frames": 8, "epochs": 12, "min_steps": 0, "config": {"inputs": "J"}, "device": "cpu"}
-    run = sg.train("tfc-gcn", clips, progress=False, **options)
+    run = sg.train("tfc-gcn", clips, drop_joints=0, progress=False, **options)  # dropout spreads the evidence about
     assert run.accuracy > 0.85
     row = saliency.agreement(sg.Recognizer.load(run), clips.split()[1], ACTING_JOINTS, limit=48).loc["class activation"]
     assert row["own joints (%)"] > 80 and row["verdict"] == "beats the control"

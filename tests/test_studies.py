@@ -83,7 +83,7 @@ def test_a_store_travels_by_path(tiny, clips):
 
 def test_a_worker_with_other_code_refuses(tiny, monkeypatch):
     job = workers.pack(tiny("mini"))
-    monkeypatch.setattr(sys.modules[plan.__module__], "_code", lambda: "other")
+    monkeypatch.setattr(sys.modules[plan.__module__], "IMPORTED_CODE", "other")
     with pytest.raises(RuntimeError, match="other skelgcn code"):
         workers._train(job, "cpu")
 
