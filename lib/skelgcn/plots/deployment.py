@@ -21,7 +21,7 @@ def latency(table: Table) -> Figure:
     sets = table.frame.groupby("data")
     figure = new_figure(PAGE if len(sets) > 1 else 4.5, 2.8)
     models, keys = list(table.frame.model.unique()), {}
-    for axes, (data, frame) in zip(figure.subplots(1, len(sets), squeeze=False)[0], sets, strict=True):
+    for axes, (data, frame) in zip(figure.subplots(1, len(sets), sharex=True, squeeze=False)[0], sets, strict=True):
         for _, row in frame.iterrows():
             x, y = (row[[name, INT8 + name]].tolist() for name in (LATENCY, ACCURACY))
             colour, marker = PALETTE[models.index(row.model)], "osD^v"[models.index(row.model)]

@@ -22,9 +22,9 @@ def files(folder: Path | None = None) -> Table:
     ]:
         for prefix, precision in (("", "fp32"), (INT8, "int8")):
             frame[prefix + name] = (scale * rows[f"{precision}_{column}"]).round(places)
-    return Table(
-        frame, f"Our recorded runs in ONNX Runtime, on {rows.hardware[0]}: the median time for a raw test clip."
-    )
+    caption = f"Our recorded runs in ONNX Runtime, on {rows.hardware[0]}: the median time for a raw test clip."
+    short = " The baselines had a shorter training, on fewer frames." * (rows.frames.nunique() > 1)
+    return Table(frame, caption + short)
 
 
 def streams(folder: Path | None = None) -> Table:
