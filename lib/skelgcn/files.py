@@ -65,7 +65,7 @@ def locked(folder: Path) -> Iterator[None]:
     folder.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder.with_name(f".{folder.name}.lock"))
     try:
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=5)
     except Timeout:
         print(f"Another process is working on {folder}; waiting for it.", file=sys.stderr, flush=True)
         lock.acquire()
