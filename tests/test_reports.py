@@ -204,7 +204,7 @@ def test_recorded_accuracies_follow_from_the_recorded_predictions():
 def test_figures_are_redrawn_byte_for_byte_without_torch(tmp_path, home):
     made_up.results({"full": right(0.9), "inputs=V": right(0.8)}).write("ablations", tmp_path / "results")
     made_up.results({"full": right(0.9)}, "irds xsub", classes=ODD).write("headline", tmp_path / "results")
-    row = {"data": "irds xsub", "model": "mini", "hardware": "a CPU", "clips": 6}
+    row = {"data": "irds xsub", "model": "mini", "hardware": "a CPU", "clips": 6, "frames": 20}
     files = [f"{bits}_{name}" for bits in ("fp32", "int8") for name in ("megabytes", "milliseconds", "accuracy")]
     streams = ["clip_accuracy", "live_accuracy", "timeline_accuracy", "timeline_not_sure", "timeline_segment_f1"]
     for name, columns in {"deployment": files, "stream": streams}.items():
