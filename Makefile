@@ -40,7 +40,8 @@ lint: $(READY)
 test: lint
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 	home="$$(mktemp -d)" && trap 'rm -rf "$$home"' EXIT && SKELGCN_HOME="$$home" OMP_NUM_THREADS=1 \
-		$(BIN)/pytest -n 2 --dist loadscope --nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg notebooks
+		$(BIN)/pytest -n 2 --dist loadscope -p nbval_sockets --nbval --nbval-current-env \
+		--nbval-sanitize-with tests/nbval.cfg notebooks
 
 test-fast: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)

@@ -7,13 +7,16 @@ import pytest
 import archives
 from skelgcn import notebook
 from skelgcn.files import shipped
+from skelgcn.reproduce import ThisPython
 
 NOTEBOOKS = sorted(shipped("notebooks").glob("*.ipynb"))
 
 
 def executed(number, tmp_path, **parameters):
     parameters = {"out": str(tmp_path / "out"), **parameters}
-    return papermill.execute_notebook(NOTEBOOKS[number], tmp_path / "out.ipynb", parameters, progress_bar=False)
+    return papermill.execute_notebook(
+        NOTEBOOKS[number], tmp_path / "out.ipynb", parameters, progress_bar=False, kernel_manager_class=ThisPython
+    )
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

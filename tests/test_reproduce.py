@@ -72,6 +72,16 @@ def test_in_place_adds_outputs_and_nothing_else_and_keeps_a_notebook_that_fails(
     assert (notebooks / "02_second.ipynb").read_bytes() == failing
 
 
+@pytest.mark.slow
+def test_the_kernel_is_reached_through_socket_files_that_are_then_removed(notebooks):
+    first = nbformat.read(notebooks / "01_first.ipynb", 4)
+    first.cells[1].source = "import psutil; print(*{one.laddr for one in psutil.Process().net_connections('unix')})"
+    nbformat.write(first, notebooks / "01_first.ipynb")
+    sockets = reproduce("01").stdout.splitlines()[1].split()
+    assert len(sockets) == 5  # Jupyter's channels
+    assert not any(Path(name).exists() for name in sockets)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -1,6 +1,8 @@
 """Run the notebooks through papermill."""
 
+import os
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,13 +11,27 @@ from typing import Any
 import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
+from jupyter_client.manager import AsyncKernelManager, KernelManager
 
 from .files import CHECKOUT, home, shipped, write_atomically
 from .notebook import Parameters
 
 
-class ThisPython(AsyncKernelManager):
+class PrivateSockets(KernelManager):
+    """Reaches its kernel through socket files in a folder of its own.
+
+    Jupyter's default is to pick TCP ports a second before the kernel binds them. On a busy machine another process
+    can take one in between, and the kernel never starts.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        if os.name == "posix":
+            self.folder = tempfile.TemporaryDirectory()
+            options |= {"transport": "ipc", "ip": f"{self.folder.name}/k"}
+        super().__init__(**options)
+
+
+class ThisPython(PrivateSockets, AsyncKernelManager):
     """Looks at no installed kernels, so that "python3" is this interpreter whatever else has that name."""
 
     def __init__(self, **options: Any) -> None:
