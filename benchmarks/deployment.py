@@ -22,7 +22,7 @@ import pandas as pd
 import torch
 
 import skelgcn as sg
-from skelgcn.data.catalogue import DATASETS
+from skelgcn.data.catalogue import source_in
 from skelgcn.files import shipped, write_atomically
 from skelgcn.hardware import describe
 from skelgcn.inference.export import measure, session
@@ -30,7 +30,6 @@ from skelgcn.inference.recognizer import Prediction
 from skelgcn.inference.timeline import score_stream
 from skelgcn.models import model_class
 from skelgcn.models.weights import Weights
-from skelgcn.record import _source
 
 STREAMED = ("tfc-gcn", "flagcn", "mini")  # the baselines would take several times as long as all the rest
 
@@ -49,7 +48,7 @@ def main(runs: list[str], data: Path | None, results: Path, stream_clips: int) -
     torch.set_num_threads(1)
     machine = {"hardware": describe(torch.device("cpu")), "onnxruntime": onnxruntime.__version__}
     for weights, name, protocol in _chosen(runs):
-        clips = sg.load(name, _source(name, data) if data and DATASETS[name] else None)
+        clips = sg.load(name, source_in(name, data))
         recognizer, (train, test) = Exported(Weights.load(weights)), clips.split(protocol)
         marked = f"{name} {protocol or clips.protocols[0]}" + " (synthetic data)" * clips.about.synthetic
         key = {"data": marked, "model": recognizer.about["model"]}

@@ -13,8 +13,8 @@ import pandas as pd
 import typer
 
 import skelgcn as sg
+from skelgcn.data.catalogue import source_in
 from skelgcn.files import shipped
-from skelgcn.record import _source
 
 SETS = ("utd-mhad", "irds", "nw-ucla")
 STEPS = 500
@@ -39,7 +39,7 @@ def halves(clips: sg.Clips) -> Iterator[tuple[sg.Clips, sg.Clips]]:
 
 
 def main(data: Path, out: Path = shipped("results") / "recipe.csv") -> None:  # noqa: B008
-    sets, rows = [sg.load(name, _source(name, data)) for name in SETS], []
+    sets, rows = [sg.load(name, source_in(name, data)) for name in SETS], []
     for change, options in CHANGES.items():
         row: dict[str, Any] = {"change": change}
         for clips in sets:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .data.catalogue import DATASETS, load
+from .data.catalogue import load, source_in
 from .data.clips import Clips
 from .files import home, write_atomically
 from .studies import costs
@@ -99,11 +99,11 @@ def record(
 
 
 def _found(splits: list[tuple[str, str]], data: Path | None) -> list[tuple[Clips, str]]:
-    """The splits whose data are at hand. In `data`, a set is `<name>.zip`, a folder `<name>`, or the makers' files."""
+    """The splits whose data are at hand."""
     loaded, missing = {}, []
     for name in dict(splits):
         try:
-            loaded[name] = load(name, _source(name, data) if data and DATASETS[name] else None)
+            loaded[name] = load(name, source_in(name, data))
         except FileNotFoundError as error:
             missing.append(str(error))
     if not loaded:
@@ -111,15 +111,6 @@ def _found(splits: list[tuple[str, str]], data: Path | None) -> list[tuple[Clips
     for problem in missing:
         print(f"Left out: {problem}")
     return [(loaded[name], protocol) for name, protocol in splits if name in loaded]
-
-
-def _source(name: str, data: Path) -> list[Path]:
-    dataset = DATASETS[name]
-    assert dataset
-    for names in ([f"{name}.zip"], [name], dataset.archives):
-        if all((data / file).exists() for file in names):
-            return [data / file for file in names]
-    raise FileNotFoundError(f"{data} holds neither {name}.zip, a folder {name}, nor {' and '.join(dataset.archives)}.")
 
 
 def _fused(done: list["Plan"]) -> list[Row]:

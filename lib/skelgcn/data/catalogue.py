@@ -60,6 +60,17 @@ def load(name: str | Path, source: Source = None, **options: Any) -> Clips:
     return _published(dataset, paths)
 
 
+def source_in(name: str, folder: Path | None) -> Source:
+    """The set's `source` in a folder of archives: `<name>.zip`, a folder `<name>`, or the makers' files."""
+    if folder is None or (dataset := DATASETS[name]) is None:
+        return None
+    for names in ([f"{name}.zip"], [name], dataset.archives):
+        if all((folder / file).exists() for file in names):
+            return [folder / file for file in names]
+    files = " and ".join(dataset.archives)
+    raise FileNotFoundError(f"{folder} holds neither {name}.zip, a folder {name}, nor {files}.")
+
+
 def _published(dataset: DataSet, given: list[Path]) -> Clips:
     name = dataset.about.name
     paths = [path for source in given for path in _archives(dataset, source) or [source]]
