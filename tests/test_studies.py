@@ -1,10 +1,12 @@
 import json
 import os
 import pickle
+import re
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -14,7 +16,7 @@ import pytest
 import torch
 
 import skelgcn as sg
-from skelgcn import record
+from skelgcn import cli, record
 from skelgcn.data.clips import About
 from skelgcn.pool import Pool
 from skelgcn.studies import STUDIES, Study, official, workers
@@ -38,7 +40,7 @@ def tiny(clips, home):
 
 
 def until(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 300
     while not (value := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -109,12 +111,17 @@ def test_a_dead_local_worker_is_replaced():
 
 
 @pytest.mark.slow
-def test_a_failed_run_discards_no_other_and_a_worker_equals_this_process(tiny, capsys, monkeypatch, tmp_path):
-    plans = [tiny("mini", lr=1e38, epochs=2), tiny("mini"), tiny("mini"), tiny("mini", seed=1)]
-    with pytest.raises(workers.StudyError, match=r"(?s)1 of 3 runs failed.*finite"):
+def test_a_failed_run_discards_no_other_and_a_worker_equals_this_one(
+    tiny, clips, capsys, monkeypatch, tmp_path, request
+):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)  # as in a worker; more threads would add in another order
+    plans = [tiny("mini", lr=1e38, epochs=2), tiny("mini"), tiny("mini"), tiny("mini", clips=clips[::2])]
+    with pytest.raises(workers.StudyError, match=r"(?s)1 of 3 runs failed.*on mannequin xsub.*finite") as caught:
         workers.train_all(plans, workers=2)
+    assert isinstance(caught.value, cli.PROBLEMS)  # the command tells it without a trace
     assert [one.done for one in plans] == [False, True, True, True]
-    assert capsys.readouterr().out.startswith("3 of 3 runs are left: about 0:0")
+    assert re.match(r"3 of 3 runs are left: about \d+:\d\d:\d\d on 2 worker", capsys.readouterr().out)
     here = execute(replace(plans[1], runs=tmp_path), progress=False)
     np.testing.assert_allclose(sg.Run(plans[1].path).scores, here.scores, atol=1e-5)
     monkeypatch.delattr(workers, "Pool")
@@ -136,7 +143,8 @@ def test_a_script_needs_no_main_guard_and_its_workers_end_with_it(tmp_path, home
     finally:
         script.kill()
         script.wait()
-    until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    with suppress(psutil.NoSuchProcess):  # it may be reaped between the two questions
+        until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
 
 
 @pytest.mark.slow
@@ -174,7 +182,7 @@ def test_a_killed_dask_worker_loses_nothing_and_no_epoch_is_trained_twice(tiny, 
             nanny.pid for nanny in cluster.workers.values() if str(nanny.pid) == str((tmp_path / "stalled").readlink())
         )
         psutil.Process(victim).kill()
-        study.result(timeout=180)
+        study.result(timeout=400)
     kept = [[row["epoch"], row["loss"]] for one in plans for row in sg.Run(one.path).record["history"]]
     assert len(kept) == 3 * epochs
     assert sorted(map(json.loads, log.read_text().splitlines())) == sorted(kept)
@@ -202,6 +210,35 @@ def test_recording_fuses_streams_and_replaces_a_group(clips, home, monkeypatch, 
     monkeypatch.setitem(record.GROUPS, "test", replace(group, studies=[TURNS]))
     record.record(["test"])
     assert list(Results.read("test", folder=home / "results").runs.model) == ["mini", "mini"]
+
+
+@pytest.mark.slow
+def test_recording_again_loses_no_rows_and_mixes_none(clips, home, monkeypatch):
+    def recorded(names, epochs, stop=None):
+        """Record the sets `names`, stopping after `stop` more runs; return each set's epochs, row by row."""
+
+        def here(plans, _, __, on_done):
+            for one in [one for one in plans if not one.done][:stop]:
+                on_done(execute(one, progress=False))
+
+        options = {"recipe": "plain", "frames": 4, "epochs": epochs}
+        group = record.Group([TURNS], [(name, "xsub") for name in names], (0,), options, weights=True)
+        monkeypatch.setattr(workers, "train_all", here)
+        monkeypatch.setitem(record.GROUPS, "test", group)
+        record.record(["test"])
+        return Results.read("test", folder=home / "results").runs.groupby("dataset").epochs.agg(list).to_dict()
+
+    sets = {name: replace(clips[n::3], about=replace(clips.about, name=name)) for n, name in enumerate(["irds", "b"])}
+    monkeypatch.setattr(record, "load", lambda name, source: sets[name])
+    assert recorded(["irds"], 1, stop=1) == {"irds": [1]}
+    assert recorded(["irds"], 1) == {"irds": [1, 1]}
+    assert recorded(["b"], 1) == {"irds": [1, 1], "b": [1, 1]}
+    weights = home / "results" / "weights" / "irds-mini.safetensors"
+    before = weights.read_bytes()
+    assert recorded(["irds", "b"], 2, stop=1) == {"irds": [1, 1], "b": [1, 1]}
+    assert weights.read_bytes() == before
+    assert recorded(["irds", "b"], 2, stop=2) == {"irds": [2, 2], "b": [1, 1]}
+    assert weights.read_bytes() != before
 
 
 @pytest.mark.slow

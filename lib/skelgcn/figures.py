@@ -32,7 +32,7 @@ def draw_all(folder: Path | str, source: Path | str | None = None, results: Path
         "paper-uav-human-parameters": plots.published(papers.PARAMETERS, papers.CSV1),
     }
     ablations = read("ablations", "rotation")
-    official = read("official", "official-ablations", "official-rotation")
+    official = read("official-ablations", "official-rotation", "official").alike()  # these groups share runs
     for runs in (ablations, official):
         for data in runs.runs.data.unique():
             for name, study in STUDIES.items():

@@ -9,7 +9,7 @@ import typer
 
 from .data.catalogue import load, source_in
 from .data.clips import Clips
-from .files import home, write_atomically
+from .files import home, locked, write_atomically
 from .studies import costs
 from .studies.results import FUSED, Results, Row, row_of
 from .studies.study import STUDIES, Study, plans_of
@@ -84,13 +84,9 @@ def record(
 
     def merge(_: Any = None) -> None:
         for name, plans in planned.items():
-            if new := {one.path: (variant, one) for variant, one in plans if one.done and one.path not in rows[name]}:
-                rows[name] |= {path: row_of(variant, Run(path)) for path, (variant, _) in new.items()}
-                done = [one for _, one in plans if one.path in rows[name]]
-                Results.of([rows[name][one.path] for one in done] + _fused(done)).write(name, folder)
-                for _, one in new.values():
-                    if GROUPS[name].weights and (one.data["name"], one.seed) == (IRDS[0], 0):
-                        _keep_weights(one, folder)
+            if new := [(variant, one) for variant, one in plans if one.done and one.path not in rows[name]]:
+                rows[name] |= {one.path: row_of(variant, Run(one.path)) for variant, one in new}
+                _write(name, folder, [one for _, one in plans], rows[name])
 
     merge()
     if planned:
@@ -111,6 +107,23 @@ def _found(splits: list[tuple[str, str]], data: Path | None) -> list[tuple[Clips
     for problem in missing:
         print(f"Left out: {problem}")
     return [(loaded[name], protocol) for name, protocol in splits if name in loaded]
+
+
+def _write(name: str, folder: Path, plans: list["Plan"], rows: dict[Path, Row]) -> None:
+    """Old rows of a split give way, all at once, when each has a successor or no run on that split is left."""
+    done = [one for one in plans if one.path in rows]
+    new = Results.of([rows[one.path] for one in done] + _fused(done))
+    waiting = {one.test.fingerprint for one in plans if one.path not in rows}
+    ready = {rows[one.path][0]["data"] for one in done if one.test.fingerprint not in waiting}
+    with locked(home() / "record"):  # another job may be recording other data
+        old, keys = Results.read(name, folder=folder), ["data", "model", "variant", "seed"]
+        unmatched = set(old.runs[keys].itertuples(index=False)) - set(new.runs[keys].itertuples(index=False))
+        kept = {key.data for key in unmatched} - ready
+        (old.among(old.runs.data.isin(kept)) + new.among(~new.runs.data.isin(kept))).write(name, folder)
+    for one in done:
+        shown = GROUPS[name].weights and (one.data["name"], one.seed) == (IRDS[0], 0)
+        if shown and rows[one.path][0]["data"] not in kept:
+            _keep_weights(one, folder)
 
 
 def _fused(done: list["Plan"]) -> list[Row]:

@@ -19,6 +19,8 @@ def ablation(study: Study, results: Results, quick: bool = False) -> Table:
     results, rows = results.where(model=study.model), {}
     if results.runs.split.nunique() > 1:
         raise ValueError("An ablation compares runs on one split: choose it with `results.where(dataset=...)`.")
+    if len(results.alike()) < len(results):
+        raise ValueError("An ablation compares runs of one recipe and code; these were trained in several ways.")
     full = results.where(variant=FULL)
     for label, changes in study.variants.items():
         if runs := results.where(variant=name_of(changes)):
@@ -49,7 +51,7 @@ def ablation(study: Study, results: Results, quick: bool = False) -> Table:
 def scores(results: Results) -> Table:
     """A row for each model on each data set."""
     rows = []
-    for (data, model, variant), runs in results.runs.groupby(["data", "model", "variant"]):
+    for (data, model, variant, *_), runs in results.runs.groupby(["data", "model", "variant", "split", "settings"]):
         first, stream = runs.iloc[0], {FULL: "joint", "stream=bone": "bone"}.get(variant, variant)
         row = {"data": data, "model": f"{model} {stream}" if model == "2s-agcn" or variant != FULL else model}
         row |= {"recipe": first.recipe, "frames": first.frames, "epochs": first.epochs}

@@ -71,7 +71,15 @@ class Results:
 
     def where(self, **values: Any) -> "Results":
         """The runs with these values: `where(model="flagcn", dataset="irds")`."""
-        return Results(self.runs[(self.runs[list(values)] == list(values.values())).all(axis=1)], self.splits)
+        return self.among((self.runs[list(values)] == list(values.values())).all(axis=1))
+
+    def among(self, chosen: pd.Series) -> "Results":
+        return Results(self.runs[chosen], self.splits)
+
+    def alike(self) -> "Results":
+        """Of a model's runs on some data, those that share the first one's test clips, recipe and code."""
+        basis = self.runs.split + self.runs.settings.map(lambda text: str(json.loads(text) | {"config": None}))
+        return self.among(basis == basis.groupby([self.runs.data, self.runs.model]).transform("first"))
 
     def predictions(self, number: int = 0) -> pd.DataFrame:
         """What `Run.predictions` gave for the run in that place."""

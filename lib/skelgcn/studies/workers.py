@@ -27,7 +27,7 @@ RUNS_A_CARD = 2
 _ALONE = threading.Lock()  # torch has one random generator a process, and a Dask worker may have several threads
 
 
-class StudyError(RuntimeError):
+class StudyError(ChildProcessError):
     """Some runs failed. The others are finished and kept."""
 
 
@@ -44,7 +44,7 @@ def train_all(
     if not (left := [plan for plan in unique.values() if not plan.done]):
         print(f"All {len(unique)} runs exist.", flush=True)
         return
-    failures = []
+    failures, several = [], len({plan.test.fingerprint for plan in plans}) > 1
     with _dask(cluster) if cluster else _local(left, workers) as (submit, count):
         about = timedelta(seconds=round(_seconds(left, submit) / min(count, len(left))))
         print(f"{len(left)} of {len(unique)} runs are left: about {about} on {count} worker(s).", flush=True)
@@ -53,6 +53,7 @@ def train_all(
             plan = futures[future]
             changes = model_class(plan.model).Config(**plan.config).model_dump(mode="json", exclude_defaults=True)
             title = f"{plan.model} {name_of(changes)}, seed {plan.seed}"
+            title += " on {name} {protocol}".format(**plan.data) * several
             error = future.exception() or (
                 None if plan.done else "its folder is not on storage shared with this machine."
             )
@@ -91,7 +92,7 @@ def _dask(address: str) -> Iterator[tuple[Any, int]]:
     try:
         from distributed import Client
     except ImportError:
-        raise ImportError("A cluster needs Dask: pip install 'skelgcn[cluster]'.") from None
+        raise ModuleNotFoundError("A cluster needs Dask: pip install 'skelgcn[cluster]'.") from None
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
