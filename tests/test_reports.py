@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -21,7 +22,8 @@ from skelgcn.reports import claims, measured, papers
 from skelgcn.reports.intervals import interval
 from skelgcn.reports.table import Table
 from skelgcn.studies import STUDIES, costs
-from skelgcn.studies.results import COSTS, Results, cost_on_ntu, name_of
+from skelgcn.studies.results import COSTS, PAPER_FRAMES, Results, cost_on_ntu, name_of
+from skelgcn.training.recipe import PAPER
 
 NONE = Results.of([])
 ODD = ["$x_1$ & 5%", '<b>"hi"</b>', "=1+1", "挥手", r"\input{x}", "[a]"]
@@ -82,6 +84,34 @@ def test_quick_partial_and_mixed_results():
         measured.ablation(study, results + made_up.results({"full": right(0.8)}, "irds xsub"))
 
 
+def test_runs_of_other_settings_share_no_mean_and_no_comparison():
+    first, later = made_up.results({"full": right(0.9)}), made_up.results({"full": right(0.5), "inputs=V": right(0.6)})
+    later.runs["settings"] = '{"code": "other"}'
+    assert sorted(measured.scores(first + later).frame["accuracy (%)"]) == [50, 60, 90]
+    assert (first + later).alike().runs.accuracy.tolist() == [0.9] * 3
+    with pytest.raises(ValueError, match="one recipe and code"):
+        measured.ablation(STUDIES["tfc-inputs"], first + later.where(variant="inputs=V"))
+    ours = made_up.results({"full": right(0.9)}, model="flagcn")
+    rival = made_up.results({"joint+bone": right(0.5)}, model="2s-agcn")
+    assert finding("More accurate than 2s-AGCN", ours + rival)[1] == "holds on UTD-MHAD"
+    rival.runs["epochs"] = 1
+    assert finding("More accurate than 2s-AGCN", ours + rival) == ("", "not recorded")
+
+
+def test_the_papers_frames_are_those_of_the_recipes():
+    """They stand twice because the recipes need torch."""
+    assert {model: recipe["frames"] for model, recipe in PAPER.items()} == PAPER_FRAMES
+
+
+def test_latex_fits_the_line_and_joins_no_signs():
+    wide = pd.DataFrame({f"a long heading {number}": [-1.5] for number in range(12)}).assign(name="a--b `c` " * 20)
+    latex = Table(wide, "").latex()
+    shares = list(map(float, re.findall(r"([\d.]+)\\linewidth", latex)))
+    assert len(shares) == 13
+    assert sum(shares) <= 1
+    assert r"$-$1.5 & a-{}-b \textasciigrave{}c" in latex
+
+
 @pytest.mark.slow
 def test_scores_give_the_flops_at_the_runs_own_frames():
     results = made_up.results({"full": right(0.9)})
@@ -102,7 +132,7 @@ def test_users_text_stays_text(tmp_path):
     latex = (tmp_path / "odd.tex").read_text("utf-8")
     for escaped in (r"\$x\_1\$ \& 5\% & 1.5 \\", r"\textbackslash{}input\{x\}", "挥手", "{[}a]", r"50\% of \textless"):
         assert escaped in latex
-    assert not set('<>"') & set(latex)
+    assert not set('<>"') & set(latex.replace(r">{\ragged", ""))  # that sets a column's side
     study = STUDIES["tfc-attention"].add(r"$\bad{$", inputs="J")
     assert png(plots.ablation(measured.ablation(study, made_up.results({"full": right(1), "inputs=J": right(0.5)}))))
 
@@ -148,6 +178,13 @@ def test_a_claim_against_several_rivals_or_by_a_margin():
         "does not hold on UTD-MHAD; needs NTU",
     )
     assert finding("Convolutions beat an LSTM", recorded) == ("1.0 [0.7, 1.3]", "does not hold on UTD-MHAD; needs NTU")
+
+
+def test_the_interval_shown_is_one_that_gives_the_verdict():
+    unsteady = np.hstack([right(share, 4000, 1) for share in (0.8, 1, 1)])
+    runs = {"full": right(0.9, 4000), "graph=mean": unsteady, "graph=max": right(0.91, 4000)}
+    ours, verdict = finding("A graph for each frame beats", made_up.results(runs, model="flagcn"))
+    assert (ours, verdict) == ("−1.0 [−1.3, −0.7]", "does not hold on UTD-MHAD; needs NTU")
 
 
 def test_the_claim_on_lengths_needs_the_whole_set():

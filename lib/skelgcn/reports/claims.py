@@ -25,7 +25,7 @@ from .table import Table
 HOLDS, FAILS, NOISE = "holds", "does not hold", "within noise"
 NAMES = {"ntu60": "NTU60", "ntu120": "NTU120", "uav-human": "UAV-Human", "utd-mhad": "UTD-MHAD", "nw-ucla": "NW-UCLA"}
 STAND_INS = {"ntu60 xsub": "utd-mhad xsub", "ntu60 xview": "nw-ucla xview"}
-CAPTION = "The papers' claims. Brackets hold our 95% interval; against several rivals, the smallest gain is shown."
+CAPTION = "The papers' claims. Brackets hold our 95% interval; of several rivals, one that decides the verdict."
 Finding = tuple[str, str, str]  # ours, the data, the verdict
 
 
@@ -71,7 +71,7 @@ def _best(claim: Any, recorded: Results, official: Results) -> Finding | None:
 
 
 def _needs(claim: Any) -> str:
-    return "needs UAV-Human" if claim.split.startswith("uav") else "needs NTU"
+    return {"ntu": "needs NTU", "uav": "needs UAV-Human"}.get(claim.split[:3], "not recorded")
 
 
 def _counted(claim: Any, costs: pd.DataFrame) -> Finding:
@@ -99,13 +99,15 @@ def _lengths(claim: Any, sets: Sequence[Clips]) -> Finding | None:
 
 
 def _scored(claim: Any, results: Results) -> Finding | None:
-    subject, rivals = results.where(model=claim.model, variant=claim.subject), []
+    if not (subject := results.where(model=claim.model, variant=claim.subject)):
+        return None
+    first, correct, rivals = subject.runs.iloc[0], subject.correct(clean=claim.kind == "gain"), []
+    equal = results.where(**first[["split", "recipe", "frames", "epochs"]])
     for rival in claim.against.split() if claim.kind == "gain" else []:
         model, _, variant = rival.rpartition("/")
-        rivals.append(results.where(model=model or claim.model, variant=variant))
-    if not subject or not all(rivals):
+        rivals.append(equal.where(model=model or claim.model, variant=variant))
+    if not all(rivals):
         return None
-    first, correct = subject.runs.iloc[0], subject.correct(clean=claim.kind == "gain")
     data = first.data + (f", {len(correct)} clean clips" if len(correct) < first.clips else "")
     if claim.kind == "class":
         labels = subject.predictions().label
@@ -116,7 +118,8 @@ def _scored(claim: Any, results: Results) -> Finding | None:
     if claim.kind == "theta":
         mean, low, high = papers.theta_lw(np.maximum(0, astuple(found[0])[:3]), first.parameters / 1e6)
         found = [Interval(mean, low, high, found[0].one_seed)]
-    verdict, least = judge(found, claim.low), min(found, key=lambda one: one.mean)
+    verdict = judge(found, claim.low)
+    least = min((one for one in found if judge([one], claim.low) == verdict), key=lambda one: one.mean)
     if claim.kind == "class":
         verdict = HOLDS if least.low <= claim.low <= least.high else FAILS
     ours = "{:.{n}f} [{:.{n}f}, {:.{n}f}]".format(*astuple(least)[:3], n=2 if claim.kind == "theta" else 1)

@@ -1,10 +1,12 @@
 """A table with its caption: shown in a notebook, saved as CSV and LaTeX. Text stays text in all three."""
 
 import html
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..files import write_atomically
@@ -15,8 +17,9 @@ _LATEX = str.maketrans(
     | {letter: "{" + letter + "}" for letter in "[*"}  # after a row's \\ they would be its arguments
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\textquotedbl{}", "θ": r"$\theta$", "−": "$-$"}
+    | {"`": r"\textasciigrave{}"}
 )
-WRAPPED = 30  # a column with more letters than this becomes a paragraph in LaTeX
+LINE = 88  # about the letters in a line of LaTeX's \scriptsize
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,14 +43,21 @@ class Table:
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(self.caption)}</p>{body}</div>'
 
     def latex(self) -> str:
-        """For the packages booktabs, longtable and fontenc (T1)."""
-        texts = self._texts()
-        wide = [max(map(len, texts[name]), default=0) > WRAPPED for name in texts]
-        paragraph = f"p{{{0.6 / max(2, sum(wide)):.2f}\\linewidth}}"
-        columns = "".join(paragraph if wrap else side[0] for wrap, side in zip(wide, self._sides(), strict=True))
+        """As wide as the line at most, for the packages array, booktabs, longtable and fontenc (T1)."""
+        texts, columns = self._texts(), ""
+        words = [max(map(_width, " ".join([name, *cells]).split()), default=0) for name, cells in texts.items()]
+        longest = [max(map(_width, cells), default=0) for _, cells in texts.items()]
+        choices = [np.maximum(words, np.minimum(longest, most)) + 1.2 for most in range(LINE, -1, -1)]
+        letters = next((choice for choice in choices if choice.sum() <= LINE), choices[-1])  # wraps the longest cells
+        for share, side in zip(letters / max(LINE, letters.sum()), self._sides(), strict=True):
+            ragged = "left" if side == "right" else "right"
+            columns += rf">{{\ragged{ragged}\arraybackslash}}p{{\dimexpr{int(1000 * share) / 1000}\linewidth-4pt}}"
         head, *rows = (" & ".join(map(_escaped, row)) + r" \\" for row in [texts.columns, *texts.to_numpy()])
-        start = [rf"\begin{{longtable}}{{{columns}}}", rf"\caption{{{_escaped(self.caption)}}} \\", r"\toprule"]
-        return "\n".join([*start, head, r"\midrule", r"\endhead", *rows, r"\bottomrule", r"\end{longtable}", ""])
+        top, caption = rf"\toprule {head} \midrule", rf"\caption{{{_escaped(self.caption)}}} \\"
+        start = [r"{\scriptsize\setlength{\tabcolsep}{2pt}", rf"\begin{{longtable}}{{{columns}}}", caption]
+        return "\n".join(
+            [*start, top, r"\endfirsthead", top, r"\endhead", *rows, r"\bottomrule", "\\end{longtable}}\n"]
+        )
 
     def save(self, stem: Path | str) -> "Table":
         """Write `stem`.csv and `stem`.tex, unless there are no rows."""
@@ -73,5 +83,10 @@ def _column(values: pd.Series) -> pd.Series:
     return values.map(lambda value: "" if pd.isna(value) else f"{value + 0:.{places}f}")
 
 
+def _width(text: str) -> float:
+    return len(text) + 0.6 * len(re.findall("[A-Z%]", text))
+
+
 def _escaped(text: Any) -> str:
-    return printable(text).translate(_LATEX)
+    text = re.sub(r"^-(?=[\d.]+$)", "−", printable(text))
+    return re.sub(r"([-,'])(?=\1)", r"\1{}", text.translate(_LATEX))  # doubled, these would become other signs
