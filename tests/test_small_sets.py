@@ -71,6 +71,21 @@ def test_a_cut_file_is_named(tmp_path, case):
         load(name, write_zip(tmp_path / "set.zip", {first: content[: len(content) // 2]}))
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_matlab_file_with_any_damaged_byte_is_read_or_named(tmp_path, compress):
+    path, body = tmp_path / "a.mat", figure("utd20", 2)
+    savemat(path, {"note": "hi", "d_skel": body.transpose(1, 2, 0)}, do_compression=compress)
+    np.testing.assert_array_equal(read_poses(path, "utd20"), [body.astype(np.float32)])
+    content = path.read_bytes()
+    for at in range(124, 270):
+        path.write_bytes(content[:at] + bytes([content[at] ^ 0x5A]) + content[at + 1 :])
+        try:
+            assert read_poses(path, "utd20").shape == (1, 2, 20, 3)
+        except ValueError as error:
+            assert "a.mat" in str(error)
+
+
 def test_the_raw_copies_in_irds_are_left_alone(tmp_path):
     name = "101_18_0_1_1_stand.txt"
     files = {
