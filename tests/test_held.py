@@ -58,6 +58,46 @@ def test_pyskl_2d_needs_its_layout_and_drops_unsure_joints(tmp_path):
     assert len(load(path).split("xsub")[1]) == 3
 
 
+def test_pyskl_detections_are_followed_from_frame_to_frame(tmp_path):
+    """Its script for one's own videos lists bodies as they were detected; with --compress, a row a body."""
+    pair = np.float32([pixels(seed=n, x=2 * n) for n in (0, 1)])
+    swapped = np.where(np.arange(20)[:, None, None] % 2, pair[::-1], pair)
+    rows = np.insert(swapped.swapaxes(0, 1).reshape(40, 17, 2), 2, 0.9, axis=-1)
+    items = [
+        {"frame_dir": "a", "label": 0, "keypoint": swapped, "keypoint_score": np.ones((2, 20, 17))},
+        {"frame_dir": "b", "label": 0, "keypoint": rows, "frame_inds": np.arange(40, dtype=np.int16) // 2},
+    ]
+    path = dump(tmp_path / "latest.pkl", items)
+    clips = load(path, layout="coco17")
+    np.testing.assert_array_equal(list(clips), [pair, pair])
+    assert clips.protocols == ["random"], "the file's name only ends in test"
+    assert load(path, layout="coco17", persons=1).persons.tolist() == [1, 1]
+
+
+def test_pyskl_splits_are_never_passed_over(tmp_path):
+    items = [item | {"filename": item["frame_dir"] + ".mp4"} for item in annotations(A[None])]
+
+    def sides(split):
+        clips = load(dump(tmp_path / "a.pkl", {"split": split, "annotations": items}), layout="ntu25")
+        return [side.ids for side in clips.split("given")]
+
+    names = [item["filename"] for item in items]
+    assert sides({"training": names[:2], "valid": names[2:]}) == [NAMES[:2], NAMES[2:]]
+    for split in ({"train": [0, 1], "val": [2]}, {"first": names[:2], "second": names[2:]}):
+        with pytest.raises(ValueError, match="no clip is in its splits"):
+            sides(split)
+
+
+def test_a_pickle_for_each_side(tmp_path):
+    items = annotations(A[None])
+    paths = [dump(tmp_path / "mine_train.pkl", items[:2]), dump(tmp_path / "mine_val.pkl", items[2:])]
+    assert [side.ids for side in load(paths, layout="ntu25").split()] == [NAMES[:2], NAMES[2:]]
+    more = dump(tmp_path / "mine_test.pkl", [items[0] | {"frame_dir": "new"}])
+    assert [side.ids for side in load([*paths, more], layout="ntu25").split()] == [NAMES, ["new"]]
+    with pytest.raises(ValueError, match="A list must be of files"):
+        load([tmp_path], layout="ntu25")
+
+
 def test_labels_that_contradict_the_names(tmp_path):
     items = [{"frame_dir": NAMES[0], "label": 1, "keypoint": A[None]}]
     with pytest.raises(ValueError, match="has the label 1, but its name says 0"):
@@ -134,6 +174,14 @@ def test_2s_agcn_is_unlooped_and_has_z_up(tmp_path):
     clips = load("ntu60", tmp_path)
     np.testing.assert_allclose(clips[0], [centred], atol=1e-8)
     assert clips.layout.up == "z" and clips[0].any(-1).all()
+
+
+@pytest.mark.parametrize("lengths", [(30, 23), (23, 30)])
+def test_2s_agcn_loops_each_person_alone(tmp_path, lengths):
+    looped = np.stack([person[np.arange(300) % length] for person, length in zip((A, B), lengths, strict=True)])
+    centred = looped - looped[0, :, 1:2]
+    write_st_gcn(tmp_path, "train", [centred], NAMES[1:2], "_joint")
+    np.testing.assert_allclose(load("ntu60", tmp_path)[0], centred[:, :30], atol=1e-8)
 
 
 def test_large_arrays_are_streamed(tmp_path):

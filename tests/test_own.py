@@ -40,6 +40,40 @@ def test_a_folder_of_classes_with_mixed_files(tmp_path):
     assert sorted(clips.skipped) == ["kick/a.mp4", "kick/b.csv"]
 
 
+def test_a_built_in_layout_with_another_up_axis(tmp_path):
+    (write(tmp_path, "wave/a.npy") / "Layout.JSON").write_text('{"layout": "coco17", "up": "y"}')
+    assert (sg.load(tmp_path).layout.name, sg.load(tmp_path).layout.up) == ("coco17", "y")
+
+
+def test_a_link_to_nothing_is_not_passed_over(tmp_path):
+    write(tmp_path, "wave/a.npy")
+    (tmp_path / "wave" / "~$open.csv").write_bytes(b"\x05\xe9")
+    (tmp_path / "wave" / "a.mp4").symlink_to(tmp_path / "gone")
+    assert list(sg.load(tmp_path, layout="coco17").skipped) == ["wave/a.mp4"]
+    (tmp_path / "wave" / "b.npy").symlink_to(tmp_path / "gone")
+    with pytest.raises(FileNotFoundError, match=r"b\.npy"):
+        sg.load(tmp_path, layout="coco17")
+
+
+def test_a_manifest_lists_more_zips_than_can_be_open(tmp_path):
+    resource = pytest.importorskip("resource")
+    for number in range(300):
+        write_zip(tmp_path / f"{number}.zip", {"0.json": json.dumps({"people": [{"pose_keypoints_2d": [1] * 51}]})})
+    (tmp_path / "manifest.csv").write_text("path,label\n" + "".join(f"{number}.zip,a\n" for number in range(300)))
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        assert len(sg.load(tmp_path, layout="coco17")) == 300
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_other_names_for_subject_and_split(tmp_path):
+    manifest = write(tmp_path, "a.npy", "b.npy") / "manifest.csv"
+    manifest.write_text("file,label,patient_id,side,subset\na.npy,1,7,left,test\nb.npy,1,8,right,train")
+    assert [side.subjects for side in sg.load(manifest, layout="coco17").split("given")] == [[8], [7]]
+
+
 def test_a_zip_with_its_own_layout(tmp_path):
     layout = {"joints": ["hip", "head"], "parents": [0, 0], "up": "-y", "coords": 2}
     files = {"set/layout.json": json.dumps(layout), "set/10/a.csv": "1,2,3,4", "set/9/a.csv": "5,6,7,8"}

@@ -127,6 +127,41 @@ def test_bare_numbers(read):
     equal(read("a.txt", two, coords=2), [A, B])
 
 
+@pytest.mark.parametrize("index", [False, True])
+def test_the_column_numbers_that_pandas_writes_are_no_frame(read, index):
+    equal(read("a.csv", pd.DataFrame(A.reshape(12, -1)).to_csv(index=index)), [A])
+
+
+def test_frames_named_after_images_follow_their_numbers(read):
+    equal(read("a.csv", csv(wide().assign(frame=[f"cam2_{t}.jpg" for t in range(12)]).sort_values("frame"))), [A])
+    equal(read("a.csv", csv(wide().assign(frame=[f"0:00:0{1 + t / 16}" for t in range(12)]))), [A])
+
+
+def test_flags_and_raw_scores_are_not_taken_for_depth(read):
+    flagged, expected = scored(A, 2), A.copy()
+    flagged[2, 3, 2] = expected[2, 3] = 0
+    with pytest.raises(ValueError, match="confidence or a depth"):
+        read("a.npy", npy(flagged))
+    equal(read("a.npy", npy(flagged), coords=2), [expected])
+    equal(read("a.npy", npy(flagged), coords=3), [flagged])
+
+
+def test_pixels_are_not_scaled_as_shares(read):
+    with pytest.raises(ValueError, match="already pixels"):
+        read("a.npy", npy(A), image_size=(1920, 1080))
+
+
+def test_frame_files_whose_last_number_is_not_their_order(tmp_path):
+    files = {f"{t * 0.3:.1f}.json": openpose(A[t]) for t in range(6)}
+    with pytest.raises(ValueError, match="last number"):
+        read_poses(write_zip(tmp_path / "a.zip", files), "coco17")
+
+
+@pytest.mark.parametrize("key", ["frame_id", "frameIndex"])
+def test_detections_name_their_frame_in_any_spelling(read, key):
+    equal(read("a.json", json.dumps([detection(A[t], **{key: t}) for t in range(12)])), [A])
+
+
 BAD = [
     ("a.csv", csv(wide()).replace(str(A[1, 0, 0]), "#DIV/0!", 1), "line 3: '#DIV/0!' is not a number"),
     ("a.csv", csv(wide())[:-100], "line 13 has .* cells"),
@@ -139,6 +174,7 @@ BAD = [
         csv(pd.concat([wide(), wide(), wide().iloc[:, 1:]], axis=1).iloc[:, np.r_[1:35, 36:104]], header=False),
         "several ways",
     ),
+    ("a.csv", csv(pd.concat([wide(A).assign(video_id=1), wide(B).assign(video_id=2)])), "several clips"),
     ("a.csv", csv(long(A)).replace("nose", "nsoe", 1), "the layout has no 'nsoe'"),
     ("a.csv", csv(long(A, B).drop(columns="person")), "in this frame twice"),
     ("a.csv", csv(long(A).drop(columns="joint")), "needs a frame and a joint"),

@@ -10,7 +10,7 @@ from ..files import PACKAGE, digest, home
 from .clip import Clip, Skipped
 from .clips import About, Clips
 from .formats.options import Options
-from .formats.sources import existing, listing, reading, stamp
+from .formats.sources import existing, listing, reading, single, stamp
 from .own import folders, held
 from .report import report
 from .sets import ntu
@@ -33,7 +33,7 @@ DATASETS: dict[str, DataSet | None] = {"mannequin": None} | {
 }
 
 
-def load(name: str | Path, source: Source = None, **options: Any) -> Clips:
+def load(name: str | Path | Sequence[str | Path], source: Source = None, **options: Any) -> Clips:
     """The clips of a data set in `DATASETS`, or of one's own files; prepared once, then opened from their store.
 
     `source` is a zip, a folder, a file that another tool prepared, or a list of them. Without one, the archive is
@@ -42,11 +42,15 @@ def load(name: str | Path, source: Source = None, **options: Any) -> Clips:
     """
     paths = [existing(path) for path in ([source] if isinstance(source, str | Path) else source or []) if path]
     if not isinstance(name, str) or name.lower() not in DATASETS:
-        if not name or not Path(name).expanduser().exists():
+        if not name or (isinstance(name, str | Path) and not Path(name).expanduser().exists()):
             raise ValueError(f"{str(name)!r} is neither a data set nor a path. Choose from {', '.join(DATASETS)}.")
         if paths:
             raise ValueError(f"Give the name of a data set and its source, or a path alone; got {name} and {source}.")
-        return _own(existing(name), options)
+        if isinstance(name, str | Path):
+            return _own(existing(name), options)
+        if not all(map(held.files_of, paths := list(map(existing, name)))):
+            raise ValueError("A list must be of files that another tool prepared. Join other clips in a manifest.")
+        return _held(paths, options, None)
     if (dataset := DATASETS[name.lower()]) is None:
         if paths or options:
             raise ValueError("mannequin is generated: it takes no source and no options. Name the set that you have.")
@@ -151,10 +155,10 @@ def _own(path: Path, given: dict[str, Any]) -> Clips:
 
 def _options(path: Path, given: dict[str, Any], defaults: dict[str, Any]) -> Options:
     """Keywords win over the layout.json that is in the folder or zip, or beside the file."""
-    beside = (path if path.is_dir() else path.parent) / "layout.json"
-    files = (listing(path) if path.suffix.lower() == ".zip" else []) + (listing(beside) if beside.exists() else [])
+    beside = (path if path.is_dir() else path.parent).glob("*.[jJ][sS][oO][nN]")
+    files = (listing(path) if path.suffix.lower() == ".zip" else []) + [single(at) for at in beside if at.is_file()]
     given = {key: value for key, value in given.items() if value is not None}
-    if file := next((file for file in files if file.base == "layout.json"), None):
+    if file := next((file for file in files if file.is_layout), None):
         with reading(file.where):
             stated = file.json()
             stated = stated if isinstance(stated, dict) else {"layout": stated}

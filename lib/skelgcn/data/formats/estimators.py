@@ -11,6 +11,7 @@ from ...layout import LAYOUTS
 from ..clip import Poses, check_joints
 from .options import Options
 from .sources import File, reading
+from .table import find
 from .tracks import Bodies
 
 KINECT = [LAYOUTS[name] for name in ("ntu25", "ucla20", "utd20")]
@@ -21,26 +22,31 @@ def frames_in(file: File) -> dict[float, Any]:
     if file.suffix in (".jsonl", ".ndjson"):
         return dict(enumerate(json.loads(line) for line in file.text().splitlines() if line.strip()))
     content = file.json()
-    if not isinstance(content, list) or all(isinstance(item, dict) and "keypoints" in item for item in content):
-        if not (isinstance(content, list) and content and all("frame" in item for item in content)):
-            return {0: content}
-        frames: dict[float, list[Any]] = {}
-        for item in content:
-            frames.setdefault(float(item["frame"]), []).append(item)
-        return {number: frames[number] for number in sorted(frames)}
-    return dict(enumerate(content))
+    if not isinstance(content, list):
+        return {0: content}
+    if not all(isinstance(item, dict) and "keypoints" in item for item in content):
+        return dict(enumerate(content))
+    keys = [key for item in content[:1] for key in item if "name" not in key.lower()]
+    if (at := find(keys, "frame")) is None:
+        return {0: content}
+    frames: dict[float, list[Any]] = {}
+    for item in content:
+        frames.setdefault(float(item[keys[at]]), []).append(item)
+    return dict(sorted(frames.items()))
 
 
 def parse(files: Sequence[File], options: Options) -> Poses:
     """One clip, from one file or from a file a frame."""
     numbered: dict[int, File] = {}
-    for file in files:
-        number = int(["0", *re.findall(r"\d+", file.base)][-1])
+    for file in sorted(files, key=_numbers):
+        number = _numbers(file)[-1]
         if (first := numbered.setdefault(number, file)) is not file:
             raise ValueError(f"{first.name} and {file.name} are both frame {number}. Give each clip its own folder.")
+    if list(numbered) != sorted(numbered):
+        raise ValueError("the last number in its files' names is not the frame's. Rename them 0.json, 1.json, ...")
     rows = []
     clock: list[float] = []
-    for number, file in sorted(numbered.items()):
+    for number, file in numbered.items():
         with reading(file.where):
             frames = frames_in(file)
             if len(frames) > 1 and len(files) > 1:
@@ -53,6 +59,10 @@ def parse(files: Sequence[File], options: Options) -> Poses:
     times, poses, ids = zip(*rows, strict=True)
     bodies = Bodies.of(times, np.stack(poses)) if None in ids else Bodies.of(times, np.stack(poses), ids).join()
     return bodies.most_seen(options.persons).clip(clock)
+
+
+def _numbers(file: File) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", file.base)] or [0]
 
 
 def _bodies(frame: Any, options: Options) -> list[tuple[np.ndarray, Any]]:

@@ -1,6 +1,6 @@
 """What a user may say about poses whose files do not say it themselves."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,8 @@ class Options:
                     f"Built in: {', '.join(LAYOUTS)}."
                 )
             layout = Layout(**layout)
-        return cls(Layout.of(layout), **given)
+        changes = {key: own[key] for key in ("up", "centre") if key in own and "joints" not in own}
+        return cls(replace(Layout.of(layout), **changes), **given)
 
     def coordinates(self, values: np.ndarray, confidence: np.ndarray | None = None) -> np.ndarray:
         """(..., coords) with zeros for the joints whose confidence is low."""
@@ -59,6 +60,8 @@ class Options:
         if confidence is not None:
             values[confidence < self.min_confidence] = 0
         if self.image_size is not None:
+            if _like_pixels(values[..., :2]):
+                raise ValueError("its x and y are already pixels. Leave out image_size, which is for shares of it.")
             values *= np.array([*self.image_size, self.image_size[0]], np.float32)[: values.shape[-1]]
         return values
 
@@ -71,13 +74,18 @@ class Options:
         if channels == 4 and not like_confidence(last):
             raise ValueError("a joint has four numbers, but the fourth is not a confidence from 0 to 1.")
         flat = self.coords == 2 or self.layout in IMAGE_LAYOUTS
-        if channels == 4 or (flat and like_confidence(last)):
+        unsure = last.any() and like_confidence(last, 10) and _like_pixels(rest)  # COCO's flags and raw scores pass 1
+        if channels == 4 or (flat and like_confidence(last)) or (unsure and self.coords == 2):
             return self.coordinates(rest, last if last.any() else None)
-        if like_confidence(last) and last.any() and (np.abs(rest) > 50).any():
+        if unsure:
             raise ValueError("a joint's third number may be a confidence or a depth. Say which with coords=2 or 3.")
         return self.coordinates(values)
 
 
-def like_confidence(values: np.ndarray) -> bool:
+def like_confidence(values: np.ndarray, most: float = 1.25) -> bool:
     """Heat-map scores may pass 1 by a little."""
-    return not ((values < 0) | (values > 1.25)).any()
+    return not ((values < 0) | (values > most)).any()
+
+
+def _like_pixels(values: np.ndarray) -> bool:
+    return bool((np.abs(values) > 50).any())

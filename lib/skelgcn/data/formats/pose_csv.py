@@ -24,6 +24,8 @@ def parse(file: File, options: Options) -> Poses:
         return np.empty(0), {}
     if not table.header:
         return _bare(table, options), {}
+    if (clip := table.find("video clip take trial")) is not None and len(set(table.cells[:, clip])) > 1:
+        raise ValueError(f"its column {table.header[clip]!r} names several clips. Save each in a file of its own.")
     columns: dict[tuple[str, str], dict[str, int]] = {}  # (person, joint) -> channel -> column
     for column, name in enumerate(table.header):
         if meaning := _meaning(name):
@@ -81,6 +83,8 @@ def _long(table: Table, channels: dict[str, int], options: Options) -> tuple[np.
 
 def _bare(table: Table, options: Options) -> np.ndarray:
     values, joints = table.numbers(range(table.cells.shape[1])), len(options.layout)
+    if any(np.array_equal(values[0, start:], range(values.shape[1] - start)) for start in (0, 1)) and len(values) > 1:
+        values = values[1:]  # pandas numbers the columns that have no name
     each, spare = divmod(values.shape[1], joints)
     if spare == 1 and (np.diff(values[:, 0]) > 0).all():
         values, spare = values[:, 1:], 0  # the frame number
@@ -153,7 +157,7 @@ def _values(table: Table, joints: list[dict[str, int]], options: Options) -> np.
 
 
 def _frames(table: Table, names: str) -> np.ndarray | None:
-    """A number for each row's frame. Frames that are not numbered ("img_7.jpg", "0:00:01") keep the file's order."""
+    """A number for each row's frame. Names like "img_7.jpg" give theirs; others ("0:00:01") keep the file's order."""
     if (column := table.find(names)) is None:
         return None
     if not all(cells := table.cells[:, column].tolist()):
@@ -161,6 +165,9 @@ def _frames(table: Table, names: str) -> np.ndarray | None:
     try:
         return table.numbers([column])[:, 0]
     except ValueError:
+        found = [re.fullmatch(r"((?:[^:]*[^:\d])?)(\d+)(\D*)", cell) for cell in cells]
+        if all(found) and len({name.group(1, 3) for name in found if name}) == 1:
+            return np.array([float(name[2]) for name in found if name])
         order: dict[str, int] = {}
         return np.array([order.setdefault(cell, len(order)) for cell in cells])
 

@@ -36,6 +36,10 @@ class File:
     def suffix(self) -> str:
         return "." + self.base.rpartition(".")[2].lower()
 
+    @property
+    def is_layout(self) -> bool:
+        return self.base.lower() == "layout.json"
+
     def read(self) -> bytes:
         if self.size > MAX_FILE_BYTES:
             raise ValueError(f"it holds {self.size:,} bytes; the limit for one clip's file is {MAX_FILE_BYTES:,}.")
@@ -114,7 +118,7 @@ def _open(path: str | Path) -> IO[bytes]:
 
 
 def _tidied(files: Iterable[File]) -> list[File]:
-    clutter = re.compile(r"(^|/)(\.|__MACOSX/|Thumbs\.db$|desktop\.ini$|$)")
+    clutter = re.compile(r"(^|/)(\.|~\$|__MACOSX/|Thumbs\.db$|desktop\.ini$|$)")
     return sorted((file for file in files if not clutter.search(file.name)), key=lambda file: file.name)
 
 
@@ -128,5 +132,5 @@ def _walk(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterato
             continue
         if entry.is_dir():
             yield from _walk(entry.path, f"{prefix}{entry.name}/", (*above, real))
-        elif entry.is_file():
-            yield prefix + entry.name, entry.path, entry.stat()
+        elif entry.is_file() or entry.is_symlink():  # a link to nothing fails when it is read
+            yield prefix + entry.name, entry.path, entry.stat(follow_symlinks=entry.is_file())

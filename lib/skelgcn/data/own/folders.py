@@ -19,8 +19,8 @@ from . import poses
 COLUMNS = {
     "path": "path file_path filepath file clip video",
     "label": "label class action activity category",
-    "subject": "subject participant performer actor person",
-    "split": "split set side",
+    "subject": "subject participant performer actor person patient user",
+    "split": "split subset partition set",
 }
 SIDES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 VALIDATION = ("val", "valid", "validation", "eval", "dev")
@@ -68,7 +68,9 @@ def listed(manifest: Path) -> list[tuple[Path, dict[str, str]]]:
 
 
 def from_manifest(rows: Sequence[tuple[Path, dict[str, str]]], options: Options, name: str) -> Iterator[Clip | Skipped]:
-    return _read([Entry(facts["path"], str(path), listing(path), facts) for path, facts in rows], options, name)
+    # A zip is left shut until it is read: a process may have only so many files open.
+    entries = [Entry(row["path"], str(at), listing(at) if at.is_dir() else [single(at)], row) for at, row in rows]
+    return _read(entries, options, name)
 
 
 def from_folders(source: Path, options: Options, name: str) -> Iterator[Clip | Skipped]:
@@ -76,12 +78,12 @@ def from_folders(source: Path, options: Options, name: str) -> Iterator[Clip | S
     files = listing(source)
     if any(file.base.lower() == "manifest.csv" for file in files):
         raise ValueError(f"{source} holds a manifest.csv deeper down. Pass that file's path, unpacked if in a zip.")
-    top = min((file.name.count("/") for file in files if file.base == "layout.json"), default=0)
+    top = min((file.name.count("/") for file in files if file.is_layout), default=0)
     folders: dict[str, list[File]] = {}
     for file in files:
         if file.suffix in poses.SUFFIXES and file.name.count("/") > top and not _is_note(file):
             folders.setdefault(file.name.rpartition("/")[0], []).append(file)
-        elif file.base != "layout.json":
+        elif not file.is_layout:
             yield Skipped(file.name, "not a pose file in a class folder")
     entries = []
     for folder, inside in folders.items():

@@ -4,29 +4,24 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ..clip import Clip, Skipped, check_joints
+from ..clip import Clip, Poses, Skipped, check_joints
 from ..clips import About
 from ..formats.arrays import npy, npy_rows, unpickle
 from ..formats.options import Options
 from ..formats.parallel import progress
 from ..formats.sources import File, members, reading, single
+from ..formats.tracks import Bodies
 from ..sets.dataset import DataSet
-from .folders import sides_of
+from .folders import SIDES, VALIDATION, sides_of
 
 _ST_GCN = re.compile(r"(train|val|test|eval)_data(_joint)?\.npy")
-_SPLIT = re.compile(r"(?:(.+)_)?(train|val|test)(\d*)")
-_PROTOCOLS = {
-    "cs": "xsub",
-    "csub": "xsub",
-    "xsub": "xsub",
-    "cv": "xview",
-    "xview": "xview",
-    "cset": "xset",
-    "xset": "xset",
-}
+_SPLIT = re.compile(rf"(?:(.+)_)?({'|'.join([*SIDES, *VALIDATION])})(\d*)")
+_ONE_SIDE = re.compile(r"(?<![a-z])([a-z]+_)?(train|val|test)$")  # the name of a pickle that holds no more
+_PROTOCOLS = {"cs": "xsub", "cv": "xview"} | {a + b: f"x{b}" for a in "cx" for b in ("sub", "view", "set")}
 
 
 def files_of(path: Path) -> list[Path]:
@@ -63,7 +58,8 @@ def read(
             raise ValueError(f"Say which split {paths[0]} holds, with protocol= {' or '.join(about.expected)}.")
         options = replace(options, protocol=protocol)
         about = replace(about, expected={protocol: about.expected[protocol]} if dataset else {})
-    splits = {path.name.split("_")[0] for path in paths}
+    splits = {path.name.split("_")[0] for path in paths if path.suffix == ".npy"}
+    splits |= {side[2] for path in paths if (side := _ONE_SIDE.search(path.stem))}
 
     def clips() -> Iterator[Clip | Skipped]:
         for path in paths:
@@ -71,7 +67,7 @@ def read(
                 if path.suffix.lower() == ".npz":
                     yield from _ctr_gcn(single(path), options, about.classes)
                     continue
-                found = _st_gcn(path, options, sides_of(splits)) if path.suffix == ".npy" else _pyskl(path, options)
+                found = (_st_gcn if path.suffix == ".npy" else _pyskl)(path, options, splits)
                 yield from (_named(clip, dataset) for clip in found) if dataset else found
 
     return about, progress(clips(), name)
@@ -86,15 +82,16 @@ def _named(clip: Clip, dataset: DataSet) -> Clip | Skipped:
     return replace(named, array=clip.array, notes=clip.notes)
 
 
-def _pyskl(path: Path, options: Options) -> Iterator[Clip]:
+def _pyskl(path: Path, options: Options, file_sides: set[str]) -> Iterator[Clip]:
     content = unpickle(single(path))
     annotations, splits = (
         (content["annotations"], content.get("split", {})) if isinstance(content, dict) else (content, {})
     )
     if not isinstance(annotations, list) or not all(isinstance(item, dict) for item in annotations):
         raise ValueError("it is not a PYSKL or MMAction2 file: expected a list of annotations, each a dict.")
-    if not splits and (side := re.search(r"(?:([a-z]+)_)?(train|val|test)$", path.stem)):  # one file for each side
-        splits = {side[0]: [item["frame_dir"] for item in annotations]}
+    keys = [item.get("filename") or item["frame_dir"] for item in annotations]  # by which the splits name the clips
+    if not splits and (side := _ONE_SIDE.search(path.stem)):
+        splits = {side[0]: keys}
     protocols: dict[str, dict[str, list[str]]] = {}
     for split, ids in splits.items():
         if match := _SPLIT.fullmatch(split):
@@ -102,18 +99,30 @@ def _pyskl(path: Path, options: Options) -> Iterator[Clip]:
     sides: dict[str, dict[str, str]] = {}
     for protocol, parts in protocols.items():
         for part, ids in parts.items():
-            side_name = sides_of(set(parts))[part]
+            side_name = sides_of({*parts, *file_sides})[part]
             for id in ids:
                 if sides.setdefault(id, {}).setdefault(protocol, side_name) != side_name:
                     raise ValueError(f"{id} is on both sides of the split {protocol}.")
-    for item in annotations:
-        id, points, scores = item["frame_dir"], np.asarray(item["keypoint"]), item.get("keypoint_score")
-        if points.size:
-            check_joints(points.shape[-2], options.layout, "it")
-            points = options.unnamed(points) if scores is None else options.coordinates(points, np.asarray(scores))
-            if options.persons and points.ndim == 4:
-                points = points[np.sort(np.argsort(-points.any(-1).sum((1, 2)), kind="stable")[: options.persons])]
-        yield Clip(str(id), item["label"], points, sides=sides.get(id, {}))
+    if splits and sides.keys().isdisjoint(keys):
+        raise ValueError("no clip is in its splits. Call them train and val or test, and list each clip's frame_dir.")
+    for key, item in zip(keys, annotations, strict=True):
+        array, notes = _annotated(item, options)
+        yield Clip(str(item.get("frame_dir", key)), item["label"], array, sides=sides.get(key, {}), notes=notes)
+
+
+def _annotated(item: dict[str, Any], options: Options) -> Poses:
+    """Persons in 2D come in the order of their detection, frame by frame, and so are followed."""
+    points, scores, frames = np.asarray(item["keypoint"]), item.get("keypoint_score"), item.get("frame_inds")
+    if not points.size:
+        return points, {}
+    check_joints(points.shape[-2], options.layout, "it")
+    points = options.unnamed(points) if scores is None else options.coordinates(points, np.asarray(scores))
+    if points.ndim == 4 and len(points) > 1 and (points.shape[-1] == 2 or options.persons):
+        frames, points = np.tile(np.arange(points.shape[1]), len(points)), np.concatenate(points)
+    if frames is None or points.ndim != 3:
+        return points, {}
+    numbers, frames = np.unique(frames, return_inverse=True)
+    return Bodies.of(frames, points).most_seen(options.persons).clip(numbers)
 
 
 def _ctr_gcn(file: File, options: Options, classes: Sequence[int | float | str]) -> Iterator[Clip]:
@@ -136,7 +145,8 @@ def _ctr_gcn(file: File, options: Options, classes: Sequence[int | float | str])
             )
 
 
-def _st_gcn(path: Path, options: Options, sides: dict[str, str]) -> Iterator[Clip]:
+def _st_gcn(path: Path, options: Options, file_sides: set[str]) -> Iterator[Clip]:
+    side = sides_of(file_sides)[path.name.split("_")[0]]
     if not label_file(path).exists():
         raise ValueError(f"its labels, {label_file(path).name}, are not beside it.")
     with reading(label_file(path)):
@@ -149,16 +159,19 @@ def _st_gcn(path: Path, options: Options, sides: dict[str, str]) -> Iterator[Cli
         array = _unlooped(options.unnamed(row.transpose(3, 1, 2, 0)))
         id = re.split(r"[/\\]", name.decode() if isinstance(name, bytes) else name)[-1].rsplit(".", 1)[0]
         notes = {"loop paddings removed": int(array.shape[1] < shape[2])}
-        yield Clip(id, label, _keep_origin(array), sides={"given": sides[path.name.split("_")[0]]}, notes=notes)
+        yield Clip(id, label, _keep_origin(array), sides={"given": side}, notes=notes)
 
 
 def _unlooped(array: np.ndarray) -> np.ndarray:
-    """2s-AGCN fills its 300 frames by repeating the clip; keep one round."""
-    if array[:, :1].any():
-        for length in np.flatnonzero((array[:, 1:] == array[:, :1]).all((0, 2, 3))) + 1:
-            if np.array_equal(array[:, length:], array[:, :-length]):
-                return array[:, :length]
-    return array
+    """2s-AGCN repeats each person to fill its 300 frames, then centres all on the first; keep the longest round."""
+    if not array[0, :1].any():
+        return array
+    return array[:, : max([_round(array[0], 0), *(_round(other - other[:, 1:2], 1e-5) for other in array[1:])])]
+
+
+def _round(person: np.ndarray, tolerance: float) -> int:
+    lengths = np.flatnonzero(np.abs(person[1:] - person[0]).max((1, 2)) <= tolerance) + 1
+    return next((int(n) for n in lengths if np.abs(person[n:] - person[:-n]).max() <= tolerance), len(person))
 
 
 def _keep_origin(array: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def read_poses(path: str | Path, layout: Layout | str, **options: Any) -> np.nda
 def parse(files: Sequence[File], options: Options, where: str) -> Poses:
     """The clip that these files hold together."""
     with reading(where):
-        usable = [file for file in files if file.suffix in SUFFIXES and file.base != "layout.json"]
+        usable = [file for file in files if file.suffix in SUFFIXES and not file.is_layout]
         if len(usable) > 1 and (frames := [file for file in usable if file.suffix in JSON]):
             return estimators.parse(frames, options)
         if len(usable) != 1:
