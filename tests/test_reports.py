@@ -54,6 +54,11 @@ def test_with_one_seed_it_is_the_paired_t_interval_joined_by_id():
         interval(first, second[1:])
 
 
+def test_an_interval_stays_within_what_is_possible():
+    assert interval(pd.DataFrame(right(0.99, 100))).high == 100
+    assert interval(pd.DataFrame(right(0.01, 100))).low == 0
+
+
 def test_runs_are_paired_by_clip_id_whatever_their_order():
     same = made_up.results({"full": right(0.7)}, order=np.arange(400)[::-1]).correct()
     found = interval(made_up.results({"full": right(0.7)}).correct(), same)

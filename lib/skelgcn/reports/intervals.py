@@ -40,4 +40,5 @@ def interval(correct: pd.DataFrame, other: pd.DataFrame | None = None) -> Interv
             variance += max(0, by_seed.var(ddof=1) - residual / clips) / seeds
             doubt += (by_seed.var(ddof=1) / seeds) ** 2 / (seeds - 1)
     half = stdtrit(max(1, variance**2 / doubt), 0.975) * variance**0.5 if variance else 0.0
-    return Interval(by_clip.mean(), by_clip.mean() - half, by_clip.mean() + half, one_seed)
+    low, high = np.clip(by_clip.mean() + np.array([-half, half]), 0 if other is None else -100, 100)
+    return Interval(by_clip.mean(), low, high, one_seed)
