@@ -20,6 +20,7 @@ SETS = ("utd-mhad", "irds", "nw-ucla")
 STEPS = 500
 CHANGES: dict[str, dict[str, Any]] = {
     "tuned": {},
+    "AdamW in place of Muon": {"optimizer": "adamw", "lr": 6e-3, "weight_decay": 0.1},
     "no scale normalisation": {"config": {"normalise": "none"}},
     "no rotation, tilt or stretch": {"config": {"rotation": 0, "tilt": 0, "stretch": 0}},
     "no joint dropout": {"drop_joints": 0},

@@ -80,7 +80,7 @@ def _steps(module: Any, batches: Iterable[Any], device: torch.device, precision:
 def _data_path(trainer: Trainer) -> None:
     recipe = trainer.recipe
     for numbers in trainer.batches.shuffled(recipe.batch):
-        batch = trainer.batches.take(numbers, recipe.sampler, recipe.crop, recipe.drop_joints)
+        batch = trainer.batches.take(numbers, recipe.sampler, random=True, drop_joints=recipe.drop_joints)
         trainer.model.data_level.train()(batch.x, batch.rows)
 
 

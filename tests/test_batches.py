@@ -19,10 +19,17 @@ def test_sampling_takes_the_middle_of_each_interval(length, frames):
 @given(LENGTHS, st.floats(0.3, 1))
 def test_random_sampling_is_ordered_and_reaches_both_ends(length, crop):
     torch.manual_seed(0)
-    chosen = Sampling(frames=20).random(torch.full((400,), length), crop)
+    chosen = Sampling(frames=20, crop=crop).random(torch.full((400,), length))
     assert (chosen.diff() >= 0).all()
     assert 0 <= chosen.min() <= 0.02 * length and 0.98 * length - 1 <= chosen.max() < length
     assert (chosen[:, -1] - chosen[:, 0] >= 0.9 * crop * length - 2).all()
+
+
+@given(st.sampled_from([0.4, 0.5, 0.7, 0.9]), st.integers(2, 64))
+def test_the_tests_frames_are_the_mean_of_those_of_training(crop, frames):
+    torch.manual_seed(0)
+    sampling, lengths = Sampling(frames=frames, crop=crop), torch.full((5000,), 1000)
+    np.testing.assert_allclose(sampling.middles(lengths[:1])[0], sampling.random(lengths).float().mean(0), atol=8)
 
 
 def test_padding_keeps_a_short_clip_and_samples_a_long_one():
@@ -60,6 +67,6 @@ def test_an_epoch_has_each_clip_once_in_even_batches():
 def test_dropped_joints_are_missing_throughout_and_the_store_is_untouched():
     torch.manual_seed(0)
     batches = batches_of([(1, 5)] * 200)
-    missing = ~batches.take(np.arange(200), Sampling(frames=5), 1, drop_joints=0.2).x.any(-1)
+    missing = ~batches.take(np.arange(200), Sampling(frames=5), random=True, drop_joints=0.2).x.any(-1)
     assert torch.equal(missing.any(2), missing.all(2)) and 0.17 < missing.float().mean() < 0.23
     assert batches.clips.data.all()

@@ -138,8 +138,9 @@ def test_tfc_eq_6_and_9_cross_extraction():
 
 
 def test_tfc_eq_7_point_convolution():
-    pc = shaken(tfc_gcn.TFCBlock(C, 2, tfc_gcn.TFCConfig())).streams["PC"]
-    close(pc(torch.tensor(H)), relu(bn(point(H[:, ::2], pc[0]), pc[0].norm)))
+    block = shaken(tfc_gcn.TFCBlock(C, 2, tfc_gcn.TFCConfig(streams=["PC"])))
+    pc, residual = (bn(point(H[:, ::2], conv), conv.norm) for conv in (block.streams["PC"][0], block.residual))
+    close(block(torch.tensor(H)), relu(pc) + residual)
 
 
 def test_tfc_eq_8_pooling():
@@ -150,7 +151,7 @@ def test_tfc_eq_8_pooling():
 
 @pytest.mark.parametrize("literal", [True, False])
 def test_tfc_eq_10_gate(literal):
-    gate = shaken(tfc_gcn.Gate(C, 8, 1, literal))
+    gate = shaken(tfc_gcn.Gate(C, 8, literal))
     g1, inner = point(H, gate.conv1), point(H, gate.conv2)
     channel = sigmoid(point(relu(point(inner.mean((1, 2), keepdims=True), gate.channel[0])), gate.channel[2]))
     close(gate(torch.tensor(H)), g1 * sigmoid(channel if literal else channel * inner))

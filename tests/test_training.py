@@ -235,7 +235,7 @@ def test_sgd_in_fp16_survives_an_overflow_in_its_first_step(clips):
     trainer.scaler = torch.amp.GradScaler("cpu", init_scale=2.0**60)
     trainer.epoch(0)
     assert trainer.scaler.get_scale() < 2.0**60
-    assert not any(state["momentum_buffer"].any() for state in trainer.optimizer.state.values())
+    assert not any(state["momentum_buffer"].any() for state in trainer.optimizers[0].state.values())
 
 
 def test_the_papers_schedules():

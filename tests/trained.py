@@ -30,7 +30,7 @@ def random_weights(name, layout="ntu25", coords=3, sampling="uniform", clips=Non
     """An untrained model in which nothing is at its starting value, and batch norms have the statistics of clips."""
     torch.manual_seed(0)
     model = sg.build(name, layout, 5, **config)
-    weights = Weights(model, [1, 2, 7, *LABELS[1:]], coords, Sampling(frames=8, mode=sampling), 24)
+    weights = Weights(model, [1, 2, 7, *LABELS[1:]], coords, Sampling(frames=8, mode=sampling, crop=0.7), 24)
     clips = clips or [figure(layout, 8, action, action, action / 4)[..., :coords] for action in range(8)]
     sample = sg.Recognizer(deepcopy(weights)).sample
     x = torch.from_numpy(padded([sample(clip)[0].numpy() for clip in clips]))

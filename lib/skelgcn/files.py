@@ -33,7 +33,9 @@ def digest(value: Any) -> str:
 
 def training_code() -> str:
     """A hash of the source that decides a run's result."""
-    parts = "layout data/batches data/sampling models/* training/loop training/recipe training/train"
+    parts = (
+        "layout data/batches data/sampling models/* training/loop training/optimizers training/recipe training/train"
+    )
     return digest([path.read_text("utf-8") for part in parts.split() for path in sorted(PACKAGE.glob(f"{part}.py"))])
 
 

@@ -44,13 +44,13 @@ class Batches:
         count = -(-len(order) // size)
         return [order[first::count] for first in torch.randperm(count).tolist()]
 
-    def take(self, numbers: np.ndarray, sampling: Sampling, crop: float | None = None, drop_joints: float = 0) -> Batch:
-        """The clips at `numbers`. Sampling is the test's, unless a `crop` is given: then it is random."""
+    def take(self, numbers: np.ndarray, sampling: Sampling, random: bool = False, drop_joints: float = 0) -> Batch:
+        """The clips at `numbers`. Sampling is the test's, or if `random` that of training."""
         columns = self.columns[:, numbers]
         slots = int(columns[2].max())
         present = np.arange(slots) < columns[2][:, None]
         starts, lengths, persons, targets = _sent(torch.from_numpy(columns), self.data.device)
-        frames = (sampling.middles(lengths) if crop is None else sampling.random(lengths, crop))[:, None]
+        frames = (sampling.random(lengths) if random else sampling.middles(lengths))[:, None]
         slot = torch.arange(slots, device=self.data.device)[:, None]
         real = (slot < persons[:, None, None]) & (frames >= 0)  # (clips, persons, frames)
         at = (starts[:, None, None] + slot * lengths[:, None, None] + frames) * real

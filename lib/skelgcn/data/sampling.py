@@ -17,16 +17,19 @@ class Sampling(Settings):
 
     frames: int = Field(ge=2, le=10_000)
     mode: Literal["uniform", "pad"] = "uniform"
+    crop: float = Field(1, gt=0, le=1)
+    """Training sees a random stretch of at least this share of a clip; the test sees the mean of those stretches."""
 
     def middles(self, lengths: Tensor) -> Tensor:
         """(clips, frames): the middle frame of each interval, as used at test; -1 for padding. Exact, in integers."""
-        steps = torch.arange(self.frames, device=lengths.device)
-        return self._padded((2 * steps + 1) * lengths[:, None] // (2 * self.frames), lengths)
+        steps, percent = torch.arange(self.frames, device=lengths.device), round(50 * (1 + self.crop))
+        places = (100 - percent) * self.frames + percent * (2 * steps + 1)
+        return self._padded(places * lengths[:, None] // (200 * self.frames), lengths)
 
-    def random(self, lengths: Tensor, crop: float = 1.0) -> Tensor:
-        """(clips, frames): any frame of each interval, within a random stretch of at least `crop` of the clip."""
+    def random(self, lengths: Tensor) -> Tensor:
+        """(clips, frames): any frame of each interval, within a random stretch of the clip."""
         draws = torch.rand(len(lengths), self.frames + 2, device=lengths.device)
-        share = crop + (1 - crop) * draws[:, :1]
+        share = self.crop + (1 - self.crop) * draws[:, :1]
         places = (torch.arange(self.frames, device=lengths.device) + draws[:, 2:]) / self.frames
         chosen = ((1 - share) * draws[:, 1:2] + share * places) * lengths[:, None]
         return self._padded(chosen.long().minimum(lengths[:, None] - 1), lengths)

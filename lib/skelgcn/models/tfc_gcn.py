@@ -24,7 +24,6 @@ from .layers import (
     channels_first,
     channels_last,
     convolve,
-    shortcut,
 )
 from .network import Network
 
@@ -101,10 +100,10 @@ class PooledPointConv(nn.Module):
 class Gate(nn.Module):
     """Eq. 10. As printed the gate is a sigmoid of a sigmoid; we let the channel weights scale the map instead."""
 
-    def __init__(self, channels: int, c_out: int, stride: int, literal: bool) -> None:
+    def __init__(self, channels: int, c_out: int, literal: bool) -> None:
         super().__init__()
         self.literal = literal
-        self.conv1, self.conv2 = Conv(channels, c_out, 1, stride), Conv(channels, c_out, 1, stride)
+        self.conv1, self.conv2 = Conv(channels, c_out), Conv(channels, c_out)
         self.channel = nn.Sequential(
             nn.Linear(c_out, c_out // 4), nn.ReLU(), nn.Linear(c_out // 4, c_out), nn.Sigmoid()
         )
@@ -122,16 +121,18 @@ class TFCBlock(nn.Module):
         super().__init__()
         make = {
             "CE": lambda c: CrossExtraction(channels, c, stride),
-            "PC": lambda c: nn.Sequential(Conv(channels, c, 1, stride, norm=True), nn.ReLU()),  # Eq. 7
+            "PC": lambda c: nn.Sequential(Conv(channels, c, norm=True), nn.ReLU()),  # Eq. 7
             "PCP": lambda c: PooledPointConv(channels, c, stride),
-            "Gate": lambda c: Gate(channels, c, stride, config.literal),
+            "Gate": lambda c: Gate(channels, c, config.literal),
         }
         names = [name for name in make if name in config.streams]
         self.streams = nn.ModuleDict({name: make[name]((channels + i) // len(names)) for i, name in enumerate(names)})
-        self.residual = shortcut(channels, channels, stride)
+        self.stride, self.residual = stride, Conv(channels, channels, norm=True)
 
     def forward(self, h: Tensor) -> Tensor:
-        return torch.cat([stream(h) for stream in self.streams.values()], -1) + self.residual(h)
+        strided = h[:, :: self.stride].contiguous()  # all that a point convolution with this stride reads
+        streams = [stream(h if name in ("CE", "PCP") else strided) for name, stream in self.streams.items()]
+        return torch.cat(streams, -1) + self.residual(strided)
 
 
 class SSTAtt(nn.Module):
@@ -148,8 +149,9 @@ class SSTAtt(nn.Module):
 
     def attention(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The two factors: (persons, frames, 1, channels) and (persons, 1, joints, channels)."""
-        frames = x.shape[1]
-        inner = F.hardswish(self.fcn(torch.cat([x.mean(2), x.mean(1)], 1)[:, :, None]))
+        frames, joints = x.shape[1:3]
+        means = torch.cat([x.sum(2) / joints, x.sum(1) / frames], 1)  # torch's own mean would copy x, there and back
+        inner = F.hardswish(self.fcn(means[:, :, None]))
         time, joint = self.time(inner[:, :frames]), self.joint(inner[:, frames:]).transpose(1, 2)
         return (time.sigmoid(), joint.sigmoid()) if self.norm else (time, joint)
 

@@ -15,6 +15,7 @@ from ..models.data_level import UPSIDE_DOWN
 from ..models.layers import Norm
 from ..models.network import Network
 from ..models.weights import Weights
+from .optimizers import optimizers_for
 from .recipe import Recipe
 
 TEMPERATURE = 2.0  # of distillation, which makes half of the loss when there is a teacher
@@ -30,7 +31,7 @@ class Trainer:
         self.teacher = teacher
         if teacher:
             teacher.model.to(batches.device)
-        self.optimizer = _optimizer(model, recipe)
+        self.optimizers = optimizers_for(model, recipe, precision)
         self.scaler = torch.amp.GradScaler(batches.device.type, enabled=precision == "fp16")
 
     def epoch(self, number: int, on_step: Callable[[], Any] = lambda: None) -> dict[str, float]:
@@ -39,8 +40,9 @@ class Trainer:
         self.model.train()
         for step, numbers in enumerate(batches):
             rate = recipe.rate(number, (step + 0.5) / len(batches))
-            for group in self.optimizer.param_groups:
-                group["lr"] = rate
+            for optimizer in self.optimizers:
+                for group in optimizer.param_groups:
+                    group["lr"] = rate
             if (taken := number * len(batches) + step) < 10 or step == 0:
                 self._set_momentum(max(0.1, 1 / (taken + 1)))
             records.append(self._step(numbers))
@@ -63,7 +65,7 @@ class Trainer:
 
     def _step(self, numbers: np.ndarray) -> Tensor:
         recipe = self.recipe
-        batch = self.batches.take(numbers, recipe.sampler, recipe.crop, recipe.drop_joints)
+        batch = self.batches.take(numbers, recipe.sampler, random=True, drop_joints=recipe.drop_joints)
         with autocast(self.batches.device, self.precision):
             logits = self.model(batch.x, batch.rows).float()
             loss = F.cross_entropy(logits, batch.targets, label_smoothing=recipe.label_smoothing)
@@ -74,28 +76,25 @@ class Trainer:
                     taught = (self.teacher.model(shown.x, shown.rows).float() / TEMPERATURE).softmax(1)
                 distance = F.kl_div((logits / TEMPERATURE).log_softmax(1), taught, reduction="batchmean")
                 loss = (loss + TEMPERATURE**2 * distance) / 2
-        self.optimizer.zero_grad()
+        for optimizer in self.optimizers:
+            optimizer.zero_grad()
         self.scaler.scale(loss).backward()
-        self.scaler.step(self.optimizer)
+        self.scaler.step(self.optimizers[0])
+        for muon in self.optimizers[1:]:  # the scaler would wait for the device before a step that is not fused
+            self.scaler.unscale_(muon)
+            muon.step()
         self.scaler.update()
         return torch.stack([loss.detach(), (logits.argmax(1) == batch.targets).sum()])
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name).state_dict() for name in ("model", "optimizer", "scaler")}
+        return {name: part.state_dict() for name, part in self._parts().items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, part in state.items():
-            getattr(self, name).load_state_dict(part)
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
 
-
-def _optimizer(model: Network, recipe: Recipe) -> torch.optim.Optimizer:
-    options: dict[str, Any] = {"lr": recipe.lr, "weight_decay": recipe.weight_decay, "fused": True}
-    if recipe.optimizer == "sgd":
-        optimizer = torch.optim.SGD(model.parameters(), momentum=0.9, nesterov=True, **options)
-        for values in model.parameters():  # the fused step would leave these unset if fp16 overflowed in its first call
-            optimizer.state[values]["momentum_buffer"] = torch.zeros_like(values)
-        return optimizer
-    return (torch.optim.Adam if recipe.optimizer == "adam" else torch.optim.AdamW)(model.parameters(), **options)
+    def _parts(self) -> dict[str, Any]:
+        return {"model": self.model, "scaler": self.scaler} | {type(one).__name__: one for one in self.optimizers}
 
 
 def _in_order(batches: Batches, size: int) -> list[np.ndarray]:

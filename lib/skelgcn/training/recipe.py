@@ -15,7 +15,7 @@ class Recipe(Settings):
     min_steps: int = Field(0, ge=0)
     """A small set gets more epochs, until it has had this many steps."""
     batch: int = Field(ge=1)
-    optimizer: Literal["sgd", "adam", "adamw"]
+    optimizer: Literal["sgd", "adam", "adamw", "muon"]
     lr: float = Field(gt=0)
     weight_decay: float = Field(ge=0)
     schedule: Literal["steps", "cosine"] = "steps"
@@ -26,7 +26,7 @@ class Recipe(Settings):
     frames: int = Field(ge=2, le=10_000)
     sampling: Literal["uniform", "pad"] = "uniform"
     crop: float = Field(1, gt=0, le=1)
-    """Each training clip is cut to a random stretch of at least this share of its length."""
+    """Each training clip is cut to a random stretch of at least this share of its length: see `Sampling`."""
     drop_joints: float = Field(0, ge=0, lt=1)
     """The chance that a joint is missing throughout a training clip."""
     label_smoothing: float = Field(0, ge=0, lt=1)
@@ -46,7 +46,7 @@ class Recipe(Settings):
 
     @property
     def sampler(self) -> Sampling:
-        return Sampling(frames=self.frames, mode=self.sampling)
+        return Sampling(frames=self.frames, mode=self.sampling, crop=self.crop)
 
     def steps_per_epoch(self, clips: int) -> int:
         return math.ceil(clips / self.batch)
@@ -86,7 +86,7 @@ PLAIN: dict[str, Any] = {
 
 # Chosen on validation subjects, and the same for every data set. docs/training.md shows what each part gives.
 TUNED: dict[str, Any] = PLAIN | {
-    "epochs": 25, "min_steps": 1000, "lr": 6e-3, "weight_decay": 0.1, "crop": 0.7, "drop_joints": 0.1,
+    "epochs": 25, "min_steps": 2000, "optimizer": "muon", "lr": 0.015, "crop": 0.7, "drop_joints": 0.1,
     "config": {"normalise": "scale", "rotation": 30, "tilt": 20, "stretch": 0.2, "semantics": True},
 }  # fmt: skip
-TUNED_FOR: dict[str, dict[str, Any]] = {"flagcn": {"lr": 2e-3}, "mini": {"epochs": 40, "min_steps": 2000}}
+TUNED_FOR: dict[str, dict[str, Any]] = {"mini": {"epochs": 40, "min_steps": 3000}}
