@@ -17,7 +17,7 @@ class Sampling(Settings):
 
     frames: int = Field(ge=2, le=10_000)
     mode: Literal["uniform", "pad"] = "uniform"
-    crop: float = Field(1, gt=0, le=1)
+    crop: float = Field(default=1, gt=0, le=1)
     """Training sees a random stretch of at least this share of a clip; the test sees the mean of those stretches."""
 
     def middles(self, lengths: Tensor) -> Tensor:

@@ -23,7 +23,8 @@ def optimizers_for(model: Network, recipe: Recipe, precision: str) -> list[torch
     if recipe.optimizer != "muon":
         Adam = torch.optim.Adam if recipe.optimizer == "adam" else torch.optim.AdamW
         return [Adam(model.parameters(), fused=True, **options)]
-    matrices, others = [], []
+    matrices: list[Tensor] = []
+    others: list[Tensor] = []
     for name, values in model.named_parameters():
         wide = name.endswith(".weight") and min(len(values), values[0].numel()) >= NARROWEST
         (matrices if wide and values is not model.head[-1].weight else others).append(values)
