@@ -25,23 +25,10 @@ import skelgcn as sg
 from skelgcn.data.catalogue import source_in
 from skelgcn.files import shipped, write_atomically
 from skelgcn.hardware import describe
-from skelgcn.inference.export import measure, session
-from skelgcn.inference.recognizer import Prediction
 from skelgcn.inference.timeline import score_stream
 from skelgcn.models import model_class
-from skelgcn.models.weights import Weights
 
 STREAMED = ("tfc-gcn", "flagcn", "mini")  # the baselines would take several times as long as all the rest
-
-
-class Exported(sg.Recognizer):
-    """Predicts with an ONNX file, which gives the same scores several times as fast."""
-
-    runtime: Any
-
-    def predict(self, array: Any, layout: Any = None) -> Prediction:
-        scores = self.runtime.run(None, {"clips": array[None]})[0][0]
-        return Prediction(self.classes[scores.argmax()], scores)
 
 
 def main(runs: list[str], data: Path | None, results: Path, stream_clips: int) -> None:
@@ -49,21 +36,22 @@ def main(runs: list[str], data: Path | None, results: Path, stream_clips: int) -
     machine = {"hardware": describe(torch.device("cpu")), "onnxruntime": onnxruntime.__version__}
     for weights, name, protocol in _chosen(runs):
         clips = sg.load(name, source_in(name, data))
-        recognizer, (train, test) = Exported(Weights.load(weights)), clips.split(protocol)
+        recognizer, (train, test) = sg.Recognizer.load(weights), clips.split(protocol)
         marked = f"{name} {protocol or clips.protocols[0]}" + " (synthetic data)" * clips.about.synthetic
         key = {"data": marked, "model": recognizer.about["model"]}
         row = key | {"frames": recognizer.sampling.frames, "clips": len(test)}
         some = test[np.random.default_rng(0).permutation(len(test))[:stream_clips]]
         with tempfile.TemporaryDirectory() as folder:
-            small = recognizer.export(Path(folder) / "int8.onnx", train)
-            full = recognizer.export(Path(folder) / "fp32.onnx")
-            for path in (full, small):
-                row |= {f"{path.stem}_{what}": value for what, value in measure(path, test).items()}
-            _merge(results / "deployment.csv", row | machine)
-            if key["model"] in STREAMED:
-                recognizer.runtime = session(full)
-                cut = {"clips": len(some), "clip_accuracy": measure(full, some)["accuracy"]}
-                _merge(results / "stream.csv", key | cut | score_stream(recognizer, some))
+            files = {
+                precision: sg.OnnxRecognizer(recognizer.export(Path(folder) / "model.onnx", calibration))
+                for precision, calibration in (("fp32", None), ("int8", train))
+            }
+        for precision, file in files.items():
+            row |= {f"{precision}_{what}": value for what, value in file.measure(test).items()}
+        _merge(results / "deployment.csv", row | machine)
+        if key["model"] in STREAMED:
+            cut = {"clips": len(some), "clip_accuracy": files["fp32"].measure(some)["accuracy"]}
+            _merge(results / "stream.csv", key | cut | score_stream(files["fp32"], some))
 
 
 def _chosen(runs: list[str]) -> Iterator[tuple[Any, str, str | None]]:

@@ -10,7 +10,7 @@ import torch
 
 import skelgcn as sg
 from skelgcn.files import home
-from skelgcn.inference.export import session
+from skelgcn.inference.runtime import session
 from skelgcn.models.weights import Weights
 
 from .timing import Row, interleaved, name_of, peer, row
@@ -20,14 +20,14 @@ def latencies(model: str, clip: np.ndarray, peers: list[str], repeats: int) -> l
     """Milliseconds. The model is its paper's, at its paper's frames; `mini` has the `tuned` recipe's."""
     recipe = sg.Recipe.of("tuned" if model == "mini" else "paper", model)
     recognizer = sg.Recognizer(Weights(sg.build(model, **recipe.config), list(range(60)), 3, recipe.sampler, 84))
-    exported = session(recognizer.export(home() / "model.onnx"))
+    exported = sg.OnnxRecognizer(recognizer.export(home() / "model.onnx"))
     groups: dict[str, dict[str, Callable[[], Any]]] = {
-        "predict": {"ours": partial(recognizer.predict, clip)},
-        "ONNX Runtime": {"ours": partial(exported.run, None, {"clips": clip[None]})},
+        "predict": {"ours": partial(recognizer.predict, clip), "ours, exported": partial(exported.predict, clip)},
+        "ONNX Runtime": {"ours": partial(exported.session.run, None, {"clips": clip[None]})},
     }
     for source in peers:
         if source.endswith(".onnx"):
-            runtime = session(Path(source))
+            runtime = session(Path(source).read_bytes())
             feed = {x.name: np.random.default_rng(0).normal(size=x.shape).astype("f") for x in runtime.get_inputs()}
             groups["ONNX Runtime"][name_of(source)] = partial(runtime.run, None, feed)
         else:
@@ -39,7 +39,8 @@ def latencies(model: str, clip: np.ndarray, peers: list[str], repeats: int) -> l
         task = f"{name}, {model}"
         turns = interleaved({who: partial(_ten_times, call) for who, call in calls.items()}, repeats)
         rows += [row(task, who, 100 * seconds, "ms") for who, seconds in turns.items()]
-        rows += [row(task, f"ours / {who}", turns[who] / turns["ours"], "times") for who in list(turns)[1:]]
+        ours, others = ([who for who in turns if who.startswith("ours") == mine] for mine in (True, False))
+        rows += [row(task, f"{one} / {who}", turns[who] / turns[one], "times") for one in ours for who in others]
     torch.set_num_threads(threads)
     return rows
 

@@ -13,7 +13,7 @@ import pytest
 
 import skelgcn as sg
 from archives import figure
-from skelgcn.inference.export import measure
+from skelgcn.inference.timeline import score_stream
 from skelgcn.models import MODELS
 from trained import LABELS, padded, random_weights, toy_clips, toy_run
 
@@ -105,7 +105,7 @@ def test_files_describe_themselves_and_not_this_computer(exported):
         runtime = onnxruntime.InferenceSession(path)
         about = {name: json.loads(text) for name, text in runtime.get_modelmeta().custom_metadata_map.items()}
         assert about["classes"] == sorted(LABELS)
-        assert (about["sampling"], about["precision"]) == ({"frames": 8, "mode": "uniform"}, precision)
+        assert (about["sampling"], about["precision"]) == ({"frames": 8, "mode": "uniform", "crop": 0.7}, precision)
         assert sg.Layout(**about["layout"]) == sg.Layout.of("ntu25")
         assert runtime.get_inputs()[0].shape == ["batch", "persons", "frames", 25, 3]
         for text in (str(ROOT), sys.prefix, str(path.parent), 'File "', "stack_trace"):
@@ -115,12 +115,49 @@ def test_files_describe_themselves_and_not_this_computer(exported):
 
 def test_int8_is_smaller_and_as_accurate_with_float_features(exported):
     test = toy_clips().split()[1]
-    full, small = (measure(path, test) for path in exported)
+    full, small = (sg.OnnxRecognizer(path).measure(test) for path in exported)
     assert small["accuracy"] == full["accuracy"] == toy_run().accuracy == 1
     assert small["megabytes"] < 0.6 * full["megabytes"]
     # Far outside the calibrated range, which would show if anything before normalisation were rounded.
     batch = padded([clip * 1000 + 5000 for clip in test])
     np.testing.assert_allclose(scores(exported[1], batch), scores(exported[0], batch), atol=0.05)
+
+
+def test_a_glitch_in_a_calibration_clip_does_not_coarsen_int8(exported, tmp_path):
+    train, test = toy_clips().split()
+    arrays = [clip.copy() for clip in train]
+    arrays[0][:, 8:12, 7] += 30  # a hand that the tracker threw across the room
+    glitched = sg.Clips.from_arrays(arrays, train.labels, layout="ntu25")
+    files = *exported, sg.Recognizer.load(toy_run()).export(tmp_path / "model.onnx", glitched)
+    full, clean, other = (scores(path, padded(list(test))) for path in files)
+    assert np.abs(other - full).mean() < 2 * np.abs(clean - full).mean()
+
+
+def test_an_onnx_file_predicts_and_streams_as_the_weights_do(exported):
+    file, weights, test = sg.OnnxRecognizer(exported[0]), sg.Recognizer.load(toy_run()), toy_clips().split()[1]
+    for clip in test:
+        assert file.predict(clip[0]).label == weights.predict(clip).label
+        np.testing.assert_allclose(file.predict(clip[0]).scores, weights.predict(clip).scores, atol=1e-4)
+    assert score_stream(file, test) == score_stream(weights, test)
+    for clip, message in [(np.ones((9, 17, 3)), "17 joints"), (np.zeros((9, 25, 3)), "empty")]:
+        with pytest.raises(ValueError, match=message):
+            file.predict(clip)
+
+
+def test_the_command_predicts_from_an_onnx_file_without_torch(exported, tmp_path):
+    np.save(tmp_path / "clip.npy", figure(action=0, frames=24))
+    script = "import sys; sys.modules['torch'] = None; from skelgcn.cli import app; app()"
+    command = [sys.executable, "-c", script, "predict", "clip.npy", "--weights", exported[1]]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True).split("\t")[:2] == ["clip.npy", "wave"]
+
+
+def test_a_damaged_or_foreign_onnx_file_is_named(exported, tmp_path):
+    foreign = onnx.load(exported[0])
+    del foreign.metadata_props[:]
+    for content in (b"", b"text", exported[0].read_bytes()[:-5000], foreign.SerializeToString()):
+        (tmp_path / "m.onnx").write_bytes(content)
+        with pytest.raises(ValueError, match=r"m\.onnx is damaged, or is not an ONNX file from skelgcn"):
+            sg.OnnxRecognizer(tmp_path / "m.onnx")
 
 
 def documented():

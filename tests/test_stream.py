@@ -7,7 +7,7 @@ import pytest
 
 import skelgcn as sg
 from archives import figure
-from skelgcn.inference.recognizer import Prediction
+from skelgcn.inference.predictor import Prediction
 from skelgcn.inference.stream import Reading, Stream
 from skelgcn.inference.timeline import joined, score, score_stream, segments, timeline
 from trained import random_weights, toy_clips, toy_run
@@ -77,6 +77,15 @@ def test_outcomes(counter):
         ("not sure", None, 3),
         ("action", 2, 3),
     ]
+
+
+def test_a_label_stays_until_another_leads_it_by_the_margin(counter):
+    frames = [*still(0, 5), *np.concatenate([still(1, 1), still(0, 1)] * 10), *still(1, 5)]  # 0 and 1 lead in turn
+    changes = {}
+    for margin in (0, 0.3):
+        readings = map(Stream(counter, window=5, stride=1, smoothing=1, margin=margin).push, frames)
+        changes[margin] = [part.label for part in segments(readings) if part.outcome == "action"]
+    assert len(changes[0]) > 10 and changes[0.3] == [0, 1]
 
 
 def test_memory_does_not_grow(counter):

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from .data.catalogue import load
     from .data.clips import Clips
     from .inference.recognizer import Recognizer
+    from .inference.runtime import OnnxRecognizer
     from .layout import Layout
     from .models import build
     from .models.cost import cost
@@ -15,12 +16,13 @@ if TYPE_CHECKING:
     from .training.train import train
 
 __version__ = "0.1.0"
-__all__ = ["Clips", "Layout", "Recipe", "Recognizer", "Run", "build", "cost", "load", "train"]
+__all__ = ["Clips", "Layout", "OnnxRecognizer", "Recipe", "Recognizer", "Run", "build", "cost", "load", "train"]
 
 # Names are imported on first use, so that preparing data or drawing figures never waits for torch.
 _MODULES = {
     "Clips": "data.clips",
     "Layout": "layout",
+    "OnnxRecognizer": "inference.runtime",
     "Recipe": "training.recipe",
     "Recognizer": "inference.recognizer",
     "Run": "training.run",

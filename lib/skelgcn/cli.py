@@ -3,15 +3,19 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 from typer.core import TyperGroup
 
+import skelgcn as sg
+
+if TYPE_CHECKING:
+    from .inference.predictor import Predictor
+
 PROBLEMS = (ValueError, OSError, MemoryError, FloatingPointError, ModuleNotFoundError)  # told in a line, not a trace
 SHIPPED = "mini-irds"
-WeightsOption = Annotated[str, Option(help="A run folder, a weights file, or the name of shipped weights.")]
 SourceOption = Annotated[str | None, Option(help="The data set's zip, folder or file.")]
 ProtocolOption = Annotated[str | None, Option(help="Such as xsub. Default: the data set's first.")]
 
@@ -38,7 +42,7 @@ app = typer.Typer(cls=Commands, no_args_is_help=True, help="Skeleton-based actio
 @app.command()
 def predict(
     files: Annotated[list[Path], Argument(help="Clips: each a file, or a folder or zip with a JSON file a frame.")],
-    weights: WeightsOption = SHIPPED,
+    weights: Annotated[str, Option(help="A run folder, a weights or ONNX file, or shipped weights.")] = SHIPPED,
     layout: Annotated[str | None, Option(help="The files' layout, such as coco17. Default: the model's.")] = None,
     convert: Annotated[bool, Option("--convert", help="From --layout to the model's, by joint name.")] = False,
     timeline: Annotated[bool, Option("--timeline", help="Cut each file into segments.")] = False,
@@ -55,10 +59,9 @@ def predict(
     from .data.formats.options import Options
     from .data.formats.sources import existing, listing
     from .data.own.poses import parse
-    from .inference.recognizer import Recognizer
     from .inference.timeline import timeline as cut
 
-    recognizer = Recognizer.load(weights, device)
+    recognizer = _recognizer(weights, device)
     given = {"coords": coords, "min_confidence": min_confidence, "image_size": image_size, "persons": persons}
     options = Options.of(_given(layout=layout or recognizer.layout, **given))
     if convert and not layout:
@@ -97,18 +100,15 @@ def predict(
 @app.command()
 def export(
     path: Annotated[Path, Argument(help="The .onnx file to write.")],
-    weights: WeightsOption = SHIPPED,
+    weights: Annotated[str, Option(help="A run folder, a weights file, or shipped weights.")] = SHIPPED,
     int8: Annotated[str | None, Option(metavar="DATASET", help="8 bits, calibrated on its training clips.")] = None,
     source: SourceOption = None,
     protocol: ProtocolOption = None,
 ) -> None:
     """Write one ONNX file that takes raw clips and gives scores."""
-    from .data.catalogue import load
-    from .inference.recognizer import Recognizer
-
     if not int8 and (source or protocol):
         raise ValueError("--source and --protocol belong to --int8 DATASET.")
-    path = Recognizer.load(weights).export(path, load(int8, source).split(protocol)[0] if int8 else None)
+    path = sg.Recognizer.load(weights).export(path, sg.load(int8, source).split(protocol)[0] if int8 else None)
     typer.echo(f"Wrote {path} ({path.stat().st_size / 1e6:.2f} MB).")
 
 
@@ -153,6 +153,14 @@ def record(context: typer.Context) -> None:
     command = typer.Typer(**PLAIN)  # made here, since its options name the studies
     command.command()(record)
     command(context.args, prog_name=context.command_path)
+
+
+def _recognizer(weights: str, device: str) -> "Predictor":
+    if not weights.lower().endswith(".onnx"):
+        return sg.Recognizer.load(weights, device)
+    if device != "cpu":
+        raise ValueError(f"An ONNX file is run on the CPU. For --device {device}, give a run or a weights file.")
+    return sg.OnnxRecognizer(weights)
 
 
 def _given(**options: Any) -> dict[str, Any]:

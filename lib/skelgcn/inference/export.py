@@ -3,9 +3,8 @@
 import json
 import logging
 import tempfile
-import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
@@ -23,13 +22,16 @@ from ..models.network import Network
 
 try:
     import onnx
-    import onnxruntime
     import onnxscript.optimizer
     from onnxruntime import quantization
+
+    from .runtime import session
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f"ONNX export needs {error.name}, from skelgcn's `deploy` extra: pip install onnx onnxscript onnxruntime"
     ) from None
+
+USUAL = 0.95  # the share of the calibration clips that an 8-bit range holds whole
 
 
 class FromRawClips(nn.Module):
@@ -63,9 +65,7 @@ class FlatProducts(torch.overrides.TorchFunctionMode):
         return F.linear(x.flatten(0, -2), *weights).unflatten(0, x.shape[:-1])
 
 
-def export(
-    model: Network, sampling: Sampling, about: dict[str, Any], path: Path, calibration: Iterable[np.ndarray] | None
-) -> None:
+def export(model: Network, sampling: Sampling, about: dict[str, Any], path: Path, calibration: Clips | None) -> None:
     """Write a folded model with `about` as metadata; in INT8 if there are clips for `calibration`."""
     example = torch.ones(2, 3, 5, len(model.layout), about["coords"])
     axes = {axis: torch.export.Dim(name) for axis, name in enumerate(("batch", "persons", "frames"))}
@@ -88,9 +88,11 @@ def export(
     write_atomically(path, proto.SerializeToString())
 
 
-def _quantised(proto: Any, calibration: Iterable[np.ndarray]) -> Any:
+def _quantised(proto: Any, calibration: Clips) -> Any:
     weights = {tensor.name: tensor.dims for tensor in proto.graph.initializer}
     products = [node for node in proto.graph.node if node.op_type in ("Gemm", "Conv") and node.input[1] in weights]
+    wide = [node for node in products if weights[node.input[1]][1] >= 32]
+    ranges = _usual_ranges(proto, sorted({node.input[0] for node in wide}), calibration)
 
     class Reader(quantization.CalibrationDataReader):
         feeds = ({"clips": clip[None]} for clip in calibration)
@@ -103,10 +105,20 @@ def _quantised(proto: Any, calibration: Iterable[np.ndarray]) -> Any:
         onnx.save(proto, path)
         quantization.quantize_static(
             path, path, Reader(), per_channel=True, activation_type=quantization.QuantType.QUInt8,
-            nodes_to_quantize=[node.name for node in products if weights[node.input[1]][1] >= 32],
-            extra_options={"OpTypesToExcludeOutputQuantization": ["Gemm"]},
+            nodes_to_quantize=[node.name for node in wide],
+            extra_options={"OpTypesToExcludeOutputQuantization": ["Gemm"], "TensorQuantOverrides": ranges},
         )  # fmt: skip
         return onnx.load(path)
+
+
+def _usual_ranges(proto: Any, names: list[str], clips: Clips) -> dict[str, list[dict[str, Any]]]:
+    """The range of each tensor in all but the most extreme clips: one tracking glitch would coarsen every step."""
+    probe = deepcopy(proto)
+    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    runtime = session(probe.SerializeToString())
+    reach = [[(-x.min(), x.max()) for x in runtime.run(names, {"clips": clip[None]})] for clip in clips]
+    usual = np.quantile(reach, USUAL, axis=0, method="higher")
+    return {name: [{"rmin": -below, "rmax": above}] for name, (below, above) in zip(names, usual, strict=True)}
 
 
 @contextmanager
@@ -119,23 +131,3 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         logging.disable(before)
-
-
-def session(path: Path) -> onnxruntime.InferenceSession:
-    """The file in ONNX Runtime, on one thread."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
-
-
-def measure(path: Path, clips: Clips) -> dict[str, float]:
-    """The file's size, its median time for one of these raw clips on one thread, and its accuracy on them."""
-    runtime, seconds, correct = session(path), [], []
-    classes = json.loads(runtime.get_modelmeta().custom_metadata_map["classes"])
-    for clip, label in zip(clips, clips.labels, strict=True):
-        began = time.perf_counter()
-        (scores,) = runtime.run(None, {"clips": clip[None]})
-        seconds.append(time.perf_counter() - began)
-        correct.append(classes[scores.argmax()] == label)
-    size, latency = path.stat().st_size / 1e6, 1e3 * float(np.median(seconds))
-    return {"megabytes": size, "milliseconds": latency, "accuracy": float(np.mean(correct))}

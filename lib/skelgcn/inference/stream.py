@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ..data.clip import Label, checked
 from ..settings import Settings
-from .recognizer import Recognizer
+from .predictor import Predictor
 
 Outcome = Literal["action", "not sure", "nobody there", "not enough frames yet"]
 
@@ -23,6 +23,8 @@ class StreamOptions(Settings):
     """How often. Default: a sixteenth of the window."""
     smoothing: int = Field(default=4, ge=1)
     """How many of the latest results are averaged."""
+    margin: float = Field(default=0.1, ge=0, le=1)
+    """By how much another label must lead to replace one that still reaches the threshold."""
     threshold: float = Field(ge=0, le=1)
     """Below this score the outcome is "not sure". Default: 15% of the way from chance to 1."""
 
@@ -44,7 +46,7 @@ class Stream:
     quarter of a window of them in a row means that nobody is there, and the stream starts afresh.
     """
 
-    def __init__(self, recognizer: Recognizer, **options: Any) -> None:
+    def __init__(self, recognizer: Predictor, **options: Any) -> None:
         window, threshold = -(-3 * recognizer.clip_frames // 4), 0.15 + 0.85 / len(recognizer.classes)
         given = StreamOptions(window=window, stride=1, threshold=threshold).replace(**options)
         self.options = given.replace(stride=options.get("stride", max(1, given.window // 16)))
@@ -87,6 +89,11 @@ class Stream:
         since = max(self.reading.since, self._now - lag) if self._scores else self.reading.since
         self._scores.append(self.recognizer.predict(clip).scores)
         scores = np.mean(self._scores, axis=0)
-        if scores.max() < self.options.threshold:
-            return Reading("not sure", since, None, float(scores.max()))
-        return Reading("action", since, self.recognizer.classes[scores.argmax()], float(scores.max()))
+        best, classes = int(scores.argmax()), self.recognizer.classes
+        if self.reading.outcome == "action":
+            held = classes.index(self.reading.label)
+            if scores[held] >= max(self.options.threshold, scores[best] - self.options.margin):
+                best = held
+        if scores[best] < self.options.threshold:
+            return Reading("not sure", since, None, float(scores[best]))
+        return Reading("action", since, classes[best], float(scores[best]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.clip import Label, checked
 from ..data.clips import Clips
-from .recognizer import Recognizer
+from .predictor import Predictor
 from .stream import Outcome, Reading, Stream
 
 
@@ -28,7 +28,7 @@ class Segment:
         return self.outcome if self.label is None else str(self.label)
 
 
-def timeline(recognizer: Recognizer, recording: Any, **options: Any) -> list[Segment]:
+def timeline(recognizer: Predictor, recording: Any, **options: Any) -> list[Segment]:
     """Segments that cover a recording, which is shaped like a clip. Keywords are those of `StreamOptions`.
 
     A stream's readings are moved back to the frames that they describe. Lag then costs nothing, so by default the
@@ -84,7 +84,7 @@ def score(found: Sequence[Segment], truth: Sequence[Segment]) -> dict[str, float
     }
 
 
-def score_stream(recognizer: Recognizer, clips: Clips, seed: int = 0, **options: Any) -> dict[str, float]:
+def score_stream(recognizer: Predictor, clips: Clips, seed: int = 0, **options: Any) -> dict[str, float]:
     """`score` of the live readings and of the timeline, on these clips `joined`. Keywords are `StreamOptions`."""
     recognizer.check(clips.coords, clips.layout)
     recording, truth = joined(clips, seed)
