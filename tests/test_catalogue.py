@@ -146,3 +146,10 @@ def test_mistaken_arguments(tmp_path):
 def test_reading_data_does_not_import_torch(tmp_path):
     code = "import sys, skelgcn; skelgcn.load('nw-ucla', sys.argv[1]); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code, write_ucla(tmp_path)], check=True)
+
+
+def test_one_sets_skeleton_zip_is_not_taken_for_the_others(tmp_path):
+    archive = write_zip(tmp_path / "Skeleton.zip", {"a1_s1_t1_skeleton.mat": b""})
+    assert catalogue.source_in("utd-mhad", tmp_path) == [archive]
+    with pytest.raises(FileNotFoundError, match="nor that set"):
+        catalogue.source_in("uav-human", tmp_path)

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import skelgcn as sg
 from archives import figure, ntu_text, pixels, uav_text, write_zip
 from skelgcn.cli import app
+from skelgcn.data.own.poses import read_poses
 from trained import LABELS, random_weights, toy_run
 
 
@@ -173,3 +174,15 @@ def test_record_gets_its_arguments():
     refused = skelgcn("record", "everything", "--workers", "1")
     assert refused.exit_code == 1
     assert "no group 'everything'" in refused.stderr
+
+
+def test_a_clip_is_read_as_the_layout_json_of_its_set_says(tmp_path):
+    recognizer, clip = saved(tmp_path, "coco17", 2), np.abs(figure("coco17")[..., :2]) / 4
+    (tmp_path / "set" / "wave").mkdir(parents=True)
+    np.save("set/wave/a.npy", clip)
+    (tmp_path / "set" / "layout.json").write_text('{"layout": "coco17", "image_size": [1920, 480]}')
+    np.testing.assert_array_equal(read_poses("set/wave/a.npy", "coco17"), sg.load("set")[0])
+    assert_same(predicted("set/wave/a.npy")[0], recognizer, clip * [1920, 480])
+    assert_same(predicted("set/wave/a.npy", "--image-size", 1, 1)[0], recognizer, clip)
+    (tmp_path / "set" / "layout.json").write_text('{"layout": "openpose25"}')
+    assert "in layout openpose25" in skelgcn("predict", "set/wave/a.npy").stderr  # as many joints as the model's

@@ -202,3 +202,13 @@ def test_fine_tuning_to_new_classes_and_prediction_in_any_units(tmp_path):
     in_smaller_image = read_poses(tmp_path / "shares.npy", "coco17", image_size=(640, 360))
     for other in (in_smaller_image, (clip - [900, 950]) * [0.005, -0.005]):
         np.testing.assert_allclose(recognizer.predict(other).scores, expected.scores, atol=1e-3)
+
+
+def test_names_in_a_zip_that_does_not_flag_them_as_utf8(tmp_path):
+    clip = (write(tmp_path / "one", "a.npy") / "a.npy").read_bytes()
+    content = write_zip(tmp_path / "set.zip", {"######/a.npy": clip, "wave/b.npy": clip}).read_bytes()
+    (tmp_path / "mac.zip").write_bytes(content.replace(b"######", "走る".encode()))
+    assert sg.load(tmp_path / "mac.zip", layout="coco17").classes == ["wave", "走る"]
+    (tmp_path / "dos.zip").write_bytes(content.replace(b"######", "hüpfen".encode("cp437")))
+    with pytest.raises(ValueError, match="Unpack it"):
+        sg.load(tmp_path / "dos.zip", layout="coco17")

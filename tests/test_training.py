@@ -14,6 +14,7 @@ import torch
 
 import skelgcn as sg
 from skelgcn import hardware
+from skelgcn.models.mini import Mini
 from skelgcn.models.weights import Weights
 from skelgcn.training import loop
 from skelgcn.training.plan import plan
@@ -278,6 +279,17 @@ def test_a_damaged_or_newer_file_is_named(run, tmp_path):
     (tmp_path / "run.json").write_text(json.dumps(run.record | {"format": 2}))
     with pytest.raises(ValueError, match="newer"):
         sg.Run(tmp_path)
+
+
+def test_weights_open_after_a_release_adds_a_setting(run, monkeypatch):
+    class Later(Mini.Config):
+        novelty: bool = False
+
+    before = Weights.load(run).model.state_dict()
+    monkeypatch.setattr(Mini, "Config", Later)
+    model = Weights.load(run).model
+    assert model.config.novelty is False
+    torch.testing.assert_close(model.state_dict(), before)
 
 
 @pytest.mark.parametrize(("cards", "mps", "expected"), [(2, True, "cuda"), (0, True, "mps"), (0, False, "cpu")])

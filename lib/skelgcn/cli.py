@@ -58,24 +58,29 @@ def predict(
     from .data.clip import checked
     from .data.formats.options import Options
     from .data.formats.sources import existing, listing
-    from .data.own.poses import parse
+    from .data.own.poses import DEPTH, parse
     from .inference.timeline import timeline as cut
 
     recognizer = _recognizer(weights, device)
     given = {"coords": coords, "min_confidence": min_confidence, "image_size": image_size, "persons": persons}
-    options = Options.of(_given(layout=layout or recognizer.layout, **given))
     if convert and not layout:
         raise ValueError("--convert needs the --layout that the files are in.")
     if window is not None and not timeline:
         raise ValueError("--window belongs to --timeline.")
-    if options.layout != recognizer.layout and not convert:
-        raise ValueError(
-            f"The files are in layout {options.layout}, but the model is for {recognizer.layout}. "
-            "Add --convert to match the joints by name, or choose other --weights."
-        )
+
+    def fitting(options: Options) -> Options:
+        if options.layout != recognizer.layout and not convert:
+            raise ValueError(
+                f"The files are in layout {options.layout}, but the model is for {recognizer.layout}. "
+                "Give --layout and --convert to match the joints by name, or choose other --weights."
+            )
+        return options
+
+    fitting(Options.of(_given(layout=layout or recognizer.layout, **given)))
     failed = False
     for file in files:
         try:
+            options = fitting(Options.near(existing(file), given | {"layout": layout}, DEPTH, layout=recognizer.layout))
             # Not `read_poses`, which refuses a recording of nobody: that has a timeline too.
             clip = checked(parse(listing(existing(file)), options, str(file))[0], options.layout, str(file))
             clip = options.layout.convert(clip, recognizer.layout) if convert else clip

@@ -10,7 +10,7 @@ from ..files import PACKAGE, digest, home
 from .clip import Clip, Skipped
 from .clips import About, Clips
 from .formats.options import Options
-from .formats.sources import existing, listing, reading, single, stamp
+from .formats.sources import existing, listing, stamp
 from .own import folders, held
 from .report import report
 from .sets import ntu
@@ -68,11 +68,11 @@ def source_in(name: str, folder: Path | None) -> Source:
     """The set's `source` in a folder of archives: `<name>.zip`, a folder `<name>`, or the makers' files."""
     if folder is None or (dataset := DATASETS[name]) is None:
         return None
-    for names in ([f"{name}.zip"], [name], dataset.archives):
-        if all((folder / file).exists() for file in names):
-            return [folder / file for file in names]
+    named = [path for path in (folder / f"{name}.zip", folder / name) if path.exists()]
+    if found := named[:1] or _archives(dataset, folder):
+        return found
     files = " and ".join(dataset.archives)
-    raise FileNotFoundError(f"{folder} holds neither {name}.zip, a folder {name}, nor {files}.")
+    raise FileNotFoundError(f"{folder} holds neither {name}.zip, a folder {name}, nor that set's {files}.")
 
 
 def _published(dataset: DataSet, given: list[Path]) -> Clips:
@@ -127,7 +127,7 @@ def _fetch(dataset: DataSet) -> Path:
 def _held(paths: list[Path], given: dict[str, Any], dataset: DataSet | None) -> Clips:
     files = list(dict.fromkeys(file for path in paths for file in held.files_of(path)))
     labels = [held.label_file(file) for file in files if file.suffix == ".npy"]
-    options = _options(files[0].parent, given, {"layout": dataset.about.layout} if dataset else {})
+    options = Options.near(files[0].parent, given, layout=dataset and dataset.about.layout)
     name = dataset.about.name if dataset else paths[0].stem
     key = [[stamp(file) for file in files + labels if file.exists()], asdict(options)]
     return _prepare(name if dataset else f"own-{name}", key, lambda: held.read(files, options, name, dataset))
@@ -140,7 +140,7 @@ def _own(path: Path, given: dict[str, Any]) -> Clips:
         return _held([path], given, None)
     if path.is_file() and path.suffix.lower() != ".zip" and not folders.manifest_in(path):
         raise ValueError(f"{path} is not a set of clips. List it in a manifest, or put it in a folder for its class.")
-    options = _options(path, given, {})
+    options = Options.near(path, given)
     manifest = folders.manifest_in(path)
     rows = folders.listed(manifest) if manifest else []
     name = manifest.parent.name if manifest and manifest.stem.lower() == "manifest" else path.stem
@@ -151,19 +151,6 @@ def _own(path: Path, given: dict[str, Any]) -> Clips:
         return About(name, options.layout), clips
 
     return _prepare(f"own-{name}", key, read)
-
-
-def _options(path: Path, given: dict[str, Any], defaults: dict[str, Any]) -> Options:
-    """Keywords win over the layout.json that is in the folder or zip, or beside the file."""
-    beside = (path if path.is_dir() else path.parent).glob("*.[jJ][sS][oO][nN]")
-    files = (listing(path) if path.suffix.lower() == ".zip" else []) + [single(at) for at in beside if at.is_file()]
-    given = {key: value for key, value in given.items() if value is not None}
-    if file := next((file for file in files if file.is_layout), None):
-        with reading(file.where):
-            stated = file.json()
-            stated = stated if isinstance(stated, dict) else {"layout": stated}
-            return Options.of(({} if "joints" in stated else defaults) | stated | given)
-    return Options.of(defaults | given)
 
 
 def _prepare(name: str, key: Any, read: Callable[[], tuple[About, Iterable[Clip | Skipped]]]) -> Clips:

@@ -50,10 +50,7 @@ class Weights:
 
     @property
     def checksum(self) -> str:
-        total = hashlib.sha256(json.dumps(self.describe(), sort_keys=True).encode())
-        for _, values in sorted(self._state().items()):
-            total.update(values.numpy().tobytes())
-        return total.hexdigest()[:16]
+        return _checksum(self.describe(), self._state())
 
     def save(self, path: Path) -> None:
         about = json.dumps({"format": FORMAT, "checksum": self.checksum, **self.describe()})
@@ -67,25 +64,29 @@ class Weights:
             with safetensors.safe_open(path, "pt") as file:
                 about = json.loads((file.metadata() or {})["skelgcn"])
                 state = file.get_tensors()
-                trained_on = state.pop("trained_on").numpy()
-            if about["format"] <= FORMAT:
+            if (version := about.pop("format")) <= FORMAT:
+                # Of what the file says, and not of what it becomes: a later release may add settings with defaults.
+                if about.pop("checksum") != _checksum(about, state):
+                    raise ValueError("its checksum is wrong")
                 with torch.random.fork_rng([]):  # building draws starting values; loading should draw nothing
                     model = build(about["model"], Layout(**about["layout"]), len(about["classes"]), **about["config"])
+                trained_on, sampling = state.pop("trained_on").numpy(), Sampling(**about["sampling"])
                 model.load_state_dict(state)
-                sampling = Sampling(**about["sampling"])
-                weights = cls(
-                    model.eval(), about["classes"], about["coords"], sampling, about["clip_frames"], trained_on
-                )
-                if weights.checksum != about["checksum"]:
-                    raise ValueError("its checksum is wrong")
-                return weights
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+                return cls(model.eval(), about["classes"], about["coords"], sampling, about["clip_frames"], trained_on)
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError, AttributeError) as error:
             raise ValueError(f"{path} is damaged, or is not a skelgcn weights file ({error}).") from None
-        raise ValueError(f"{path} has format {about['format']}, from a newer skelgcn. Upgrade to open it.")
+        raise ValueError(f"{path} has format {version}, from a newer skelgcn. Upgrade to open it.")
 
     def _state(self) -> dict[str, Tensor]:
         state = self.model.state_dict() | {"trained_on": torch.from_numpy(self.trained_on)}
         return {name: values.cpu().contiguous() for name, values in state.items()}
+
+
+def _checksum(about: dict[str, object], state: dict[str, Tensor]) -> str:
+    total = hashlib.sha256(json.dumps(about, sort_keys=True).encode())
+    for _, values in sorted(state.items()):
+        total.update(values.numpy().tobytes())
+    return total.hexdigest()[:16]
 
 
 def _find(source: str | PathLike[str]) -> Path:

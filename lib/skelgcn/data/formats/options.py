@@ -1,12 +1,15 @@
 """What a user may say about poses whose files do not say it themselves."""
 
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...layout import LAYOUTS, Layout
+from .sources import listing, reading, single
 
+LAYOUT_FILES = [f"{stem}.{suffix}" for stem in ("layout", "Layout", "LAYOUT") for suffix in ("json", "JSON")]
 IMAGE_LAYOUTS = [layout for name, layout in LAYOUTS.items() if name.startswith(("coco", "openpose"))]
 
 
@@ -53,6 +56,21 @@ class Options:
             layout = Layout(**layout)
         changes = {key: own[key] for key in ("up", "centre") if key in own and "joints" not in own}
         return cls(replace(Layout.of(layout), **changes), **given)
+
+    @classmethod
+    def near(cls, path: Path, given: dict[str, Any], above: int = 0, **defaults: Any) -> "Options":
+        """`given` wins over the nearest layout.json: in the folder or zip, beside the file, or some levels `above`."""
+        folder = path if path.is_dir() else path.parent
+        files = listing(path) if path.suffix.lower() == ".zip" else []
+        beside = (one / name for one in [folder, *folder.parents[:above]] for name in LAYOUT_FILES)
+        files += [single(file) for file in beside if file.is_file()]
+        given = {key: value for key, value in given.items() if value is not None}
+        if file := next((file for file in files if file.is_layout), None):
+            with reading(file.where):
+                stated = file.json()
+                stated = stated if isinstance(stated, dict) else {"layout": stated}
+                return cls.of(({} if "joints" in stated else defaults) | stated | given)
+        return cls.of(defaults | given)
 
     def coordinates(self, values: np.ndarray, confidence: np.ndarray | None = None) -> np.ndarray:
         """(..., coords) with zeros for the joints whose confidence is low."""

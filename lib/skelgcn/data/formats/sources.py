@@ -96,7 +96,10 @@ def listing(path: Path) -> list[File]:
 def members(file: File) -> list[File]:
     """The files in a zip. They keep it open, and it closes with the last of them."""
     with reading(file.where):
-        archive = _Zip(file.where if Path(file.where).is_file() else io.BytesIO(file.read()))
+        try:
+            archive = _Zip(file.where if Path(file.where).is_file() else io.BytesIO(file.read()))
+        except UnicodeDecodeError as error:
+            raise ValueError(f"the name {error.object!r} in it is not UTF-8. Unpack it, and pass the folder.") from None
     named = ((info.filename.replace("\\", "/").removeprefix("./"), info) for info in archive.infolist())
     return _tidied(File(name, f"{file.where}/{name}", i.file_size, partial(archive.open, i)) for name, i in named)
 
@@ -108,6 +111,9 @@ def stamp(path: Path) -> list[Any]:
 
 
 class _Zip(zipfile.ZipFile):
+    def __init__(self, file: Any) -> None:
+        super().__init__(file, metadata_encoding="utf-8")  # macOS and Linux write such names without saying so
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process opens the archive for itself."""
         return _Zip, (self.filename or self.fp,)

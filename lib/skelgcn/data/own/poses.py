@@ -20,6 +20,7 @@ from ..sets.uav import UAV_HUMAN
 from ..sets.ucla import NW_UCLA
 from ..sets.utd import UTD_MHAD
 
+DEPTH = 3  # how many folders above a clip's own its set may start, as in set/split/subject/label
 JSON = (".json", ".jsonl", ".ndjson")
 SUFFIXES = (".npy", ".csv", ".tsv", ".txt", *JSON, ".zip", ".skeleton", ".mat")
 
@@ -28,9 +29,9 @@ def read_poses(path: str | Path, layout: Layout | str, **options: Any) -> np.nda
     """float32 (persons, frames, joints, coords) from a file, or from a folder or zip with a JSON file a frame.
 
     A missing joint is zeros, and so is a frame that holds nobody. `options` are `coords`, `min_confidence`,
-    `image_size` and `persons`: see `Options`.
+    `image_size` and `persons`: see `Options`. Those left out come from the clip's set's layout.json, if it has one.
     """
-    path, settings = existing(path), Options.of({"layout": layout, **options})
+    settings = Options.near(path := existing(path), {"layout": layout, **options}, DEPTH)
     return tidy(parse(listing(path), settings, str(path))[0], settings.layout, str(path), keep_frames=True)
 
 
