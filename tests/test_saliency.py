@@ -40,7 +40,8 @@ def seen_by(module, recognizer, array):
 def test_class_activation_is_the_classic_map_for_tfc_gcn(clips):
     recognizer, array = untrained("tfc-gcn", clips), clips[-1][:, 20:28]
     _, features = seen_by(recognizer.model.main, recognizer, array)  # (2 persons, 2 steps, 25 joints, channels)
-    weights = recognizer.model.head[-1].weight[recognizer.predict(array).scores.argmax()]
+    by_class = recognizer.model.head[-1].weight
+    weights = by_class[recognizer.predict(array).scores.argmax()] - by_class.mean(0)
     expected = (features @ weights).relu().numpy() / (2 * 2 * 25)
     assert expected.max() > 0
     heat = saliency.heat_maps(recognizer, array)["class activation"]
@@ -157,8 +158,8 @@ def test_bad_checks_are_refused(toy):
 
 @pytest.mark.slow
 def test_a_trained_model_beats_nearest_neighbours_and_looks_at_the_acting_joints(clips):
-    options = {"frames": 8, "epochs": 12, "min_steps": 0, "config": {"inputs": "J"}, "device": "cpu"}
-    run = sg.train("tfc-gcn", clips, drop_joints=0, progress=False, **options)  # dropout spreads the evidence about
+    options = {"frames": 12, "epochs": 20, "config": {"inputs": "J"}, "device": "cpu"}
+    run = sg.train("tfc-gcn", clips, progress=False, **options)
     assert run.accuracy > 0.85
     row = saliency.agreement(sg.Recognizer.load(run), clips.split()[1], ACTING_JOINTS, limit=48).loc["class activation"]
     assert row["own joints (%)"] > 80 and row["verdict"] == "beats the control"

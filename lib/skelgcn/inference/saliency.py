@@ -20,8 +20,9 @@ from .recognizer import Recognizer
 def heat_maps(recognizer: Recognizer, array: Any) -> dict[str, np.ndarray]:
     """Every heat map that the model offers, each (persons, frames, joints), not negative, NaN for a missing joint.
 
-    - "class activation": each joint's part in the predicted class's logit, as gradient times activation in the last
-      layer that still has joints. Before a mean and a linear head, that is the class activation map exactly.
+    - "class activation": each joint's part in the predicted class's lead over the mean logit, as gradient times
+      activation in the last layer that still has joints. Before a mean and a linear head, that is the class activation
+      map exactly, less the part that all classes share and that so decides nothing.
     - "SST-Att": the weight that TFC-GCN's last attention block gives, averaged over channels.
     - "FLAGC 1" to "FLAGC 3": the output of FLAGCN's layers, averaged over channels (its Fig. 7).
     - "frame graph": how much all joints gather from each joint in the last layer's G_t (its Fig. 8).
@@ -48,7 +49,8 @@ def heat_maps(recognizer: Recognizer, array: Any) -> dict[str, np.ndarray]:
         # cuDNN's recurrent layers have no gradient in evaluation.
         with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
             every = torch.arange(len(array), device=x.device)  # also a person who is in none of the sampled frames
-            (gradient,) = torch.autograd.grad(model(x.requires_grad_(), every).max(), last)
+            logits = model(x.requires_grad_(), every)
+            (gradient,) = torch.autograd.grad(logits.max() - logits.mean(), last)
     finally:
         for hook in hooks:
             hook.remove()
