@@ -27,6 +27,15 @@ SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},  # else cells out of sight are not in the page
 }
 PATIENCE = 300  # seconds: a limit for a hang, not a measure of speed
+# Training waits after its first epoch, so that however slow the browser is, there is something to interrupt.
+HOLD = f"""
+import time
+from skelgcn.training.progress import Progress
+def held(self, metrics, show=Progress.epoch):
+    show(self, metrics)
+    time.sleep({PATIENCE} * (metrics["epoch"] == 1))
+Progress.epoch = held
+"""
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")]
 
@@ -41,6 +50,7 @@ def lab(tmp_path, home):
         for cell in notebook.cells:
             if cell.cell_type == "code":
                 cell.update(outputs=[], execution_count=None)
+        next(cell for cell in notebook.cells if "parameters(globals()" in cell.source).source += HOLD
         nbformat.write(notebook, root / name)
     for name, values in SETTINGS.items():
         path = tmp_path / "config" / "lab" / "user-settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
@@ -55,6 +65,8 @@ def lab(tmp_path, home):
         "--allow-root",
         "--ip=127.0.0.1",
         "--port=0",
+        "--KernelManager.transport=ipc",  # as in skelgcn.reproduce.PrivateSockets
+        f"--KernelManager.ip={tmp_path}/k",
         *OFFLINE,
     ]
     with subprocess.Popen(command, cwd=root, env=os.environ | folders | {"JUPYTER_TOKEN": token}) as server:

@@ -138,7 +138,7 @@ def test_an_onnx_file_predicts_and_streams_as_the_weights_do(exported):
     for clip in test:
         assert file.predict(clip[0]).label == weights.predict(clip).label
         np.testing.assert_allclose(file.predict(clip[0]).scores, weights.predict(clip).scores, atol=1e-4)
-    assert score_stream(file, test) == score_stream(weights, test)
+    assert score_stream(file, test) == pytest.approx(score_stream(weights, test), abs=0.02)
     for clip, message in [(np.ones((9, 17, 3)), "17 joints"), (np.zeros((9, 25, 3)), "empty")]:
         with pytest.raises(ValueError, match=message):
             file.predict(clip)

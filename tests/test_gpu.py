@@ -24,6 +24,19 @@ def test_a_model_learns_and_predicts_the_same_on_the_cpu(model, precision):
     np.testing.assert_allclose(scores, run.scores.iloc[0], atol=1e-2)  # cuDNN convolves float32 in TF32
 
 
+@pytest.mark.parametrize("name", MODELS)
+def test_gradients_equal_the_cpus(name):
+    torch.manual_seed(0)
+    model, x = sg.build(name, classes=5).eval(), torch.randn(4, 2, 16, 25, 3)
+    gradients = []
+    for device in ("cpu", "cuda"):
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            loss = model.to(device)(x.to(device)).square().sum()
+            gradients.append([one.cpu() for one in torch.autograd.grad(loss, list(model.parameters()))])
+    for expected, found in zip(*gradients, strict=True):
+        assert (found - expected).norm() <= 0.02 * expected.norm() + 1e-7
+
+
 @pytest.mark.parametrize("fits", [True, False])
 def test_resident_and_streamed_batches_equal_the_cpus(monkeypatch, fits):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (2**34 * fits, 2**34))

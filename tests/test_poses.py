@@ -321,3 +321,13 @@ def test_real_estimator_output(real_data):
     hips = np.where(people[:, :, 11].any(-1, keepdims=True), people[:, :, 11], np.nan)
     assert people.shape == (3, 100, 25, 2)
     assert np.nanmax(np.abs(np.diff(hips, axis=1))) < 60, "nobody jumps to another's place"
+
+
+@pytest.mark.parametrize(
+    "stated", ['{"layout": "mediapipe33", "image_size": [1920, 1080], "coords": 2}', '{"panels": []}']
+)
+def test_a_layout_json_about_something_else_changes_no_clip(tmp_path, stated):
+    (tmp_path / "other").mkdir()
+    (tmp_path / "layout.json").write_text(stated)
+    np.save(tmp_path / "other" / "a.npy", clip := figure().astype(np.float32))
+    np.testing.assert_array_equal(read_poses(tmp_path / "other" / "a.npy", "ntu25")[0], clip)

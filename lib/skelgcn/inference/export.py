@@ -19,13 +19,12 @@ from ..data.clips import Clips
 from ..data.sampling import Sampling
 from ..files import write_atomically
 from ..models.network import Network
+from .runtime import session
 
 try:
     import onnx
     import onnxscript.optimizer
     from onnxruntime import quantization
-
-    from .runtime import session
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f"ONNX export needs {error.name}, from skelgcn's `deploy` extra: pip install onnx onnxscript onnxruntime"

@@ -4,20 +4,18 @@ import json
 import time
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..data.clips import Clips
 from .predictor import Predictor
 
-try:
-    import onnxruntime
-except ModuleNotFoundError:
-    raise ModuleNotFoundError("Running an ONNX file needs ONNX Runtime: pip install onnxruntime") from None
 
-
-def session(content: bytes) -> onnxruntime.InferenceSession:
+def session(content: bytes) -> Any:
     """The content of an ONNX file in ONNX Runtime, on one thread."""
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
@@ -33,6 +31,8 @@ class OnnxRecognizer(Predictor):
             self.session = session(content)
             metadata = self.session.get_modelmeta().custom_metadata_map
             super().__init__({name: json.loads(text) for name, text in metadata.items()})
+        except ModuleNotFoundError:
+            raise ModuleNotFoundError("Running an ONNX file needs ONNX Runtime: pip install onnxruntime") from None
         except Exception as error:  # ONNX Runtime's errors have no base of their own
             raise ValueError(f"{path} is damaged, or is not an ONNX file from skelgcn ({error}).") from None
 

@@ -3,7 +3,7 @@
 The widths are a fit to the published size, not the authors' network. docs/readings.md gives each reading.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import torch
 import torch.nn.functional as F
@@ -89,12 +89,15 @@ class PooledPointConv(nn.Module):
 
     def __init__(self, channels: int, c_out: int, stride: int) -> None:
         super().__init__()
-        self.window: dict[str, Any] = {"kernel_size": (3, 1), "stride": (stride, 1), "padding": (1, 0)}
+        self.stride = stride
         self.conv1, self.conv2 = Conv(channels, c_out), Conv(channels, c_out)
 
     def forward(self, h: Tensor) -> Tensor:
-        average = F.avg_pool2d(channels_first(self.conv1(h)), **self.window)
-        return channels_last(average + F.max_pool2d(channels_first(self.conv2(h)), **self.window))
+        # Not avg_pool2d: with padding and channels last, torch has given it wrong gradients on CUDA and on MPS.
+        padded = F.pad(self.conv1(h), (0, 0, 0, 0, 1, 1))
+        before, now, after = (padded[:, tap : tap + h.shape[1] : self.stride] for tap in range(3))
+        maximum = F.max_pool2d(channels_first(self.conv2(h)), (3, 1), (self.stride, 1), (1, 0))
+        return (before + now + after) / 3 + channels_last(maximum)
 
 
 class Gate(nn.Module):

@@ -65,12 +65,20 @@ class Options:
         beside = (one / name for one in [folder, *folder.parents[:above]] for name in LAYOUT_FILES)
         files += [single(file) for file in beside if file.is_file()]
         given = {key: value for key, value in given.items() if value is not None}
-        if file := next((file for file in files if file.is_layout), None):
+        for file in (file for file in files if file.is_layout):
             with reading(file.where):
                 stated = file.json()
                 stated = stated if isinstance(stated, dict) else {"layout": stated}
-                return cls.of(({} if "joints" in stated else defaults) | stated | given)
+                if not above or cls._concerns(stated, given.get("layout")):
+                    return cls.of(({} if "joints" in stated else defaults) | stated | given)
         return cls.of(defaults | given)
+
+    @classmethod
+    def _concerns(cls, stated: dict[str, Any], layout: Layout | str | None) -> bool:
+        """A file that was only come across may be another program's, or be about clips in another layout."""
+        if layout and stated.keys() & {"layout", "joints"}:
+            return cls.of(stated).layout.joints == Layout.of(layout).joints
+        return bool(stated.keys() & {"joints", *(field.name for field in fields(cls))})
 
     def coordinates(self, values: np.ndarray, confidence: np.ndarray | None = None) -> np.ndarray:
         """(..., coords) with zeros for the joints whose confidence is low."""
