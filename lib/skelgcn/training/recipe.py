@@ -89,4 +89,8 @@ TUNED: dict[str, Any] = PLAIN | {
     "epochs": 25, "min_steps": 2000, "optimizer": "muon", "lr": 0.015, "crop": 0.7, "drop_joints": 0.1,
     "config": {"normalise": "scale", "rotation": 30, "tilt": 20, "stretch": 0.2, "semantics": True},
 }  # fmt: skip
-TUNED_FOR: dict[str, dict[str, Any]] = {"mini": {"epochs": 40, "min_steps": 3000}}
+# Nothing normalises the logits of a graph that is computed from the input. At the higher rate they reach thousands.
+_GENTLE = {"lr": 0.004, "weight_decay": 0.1}
+TUNED_FOR: dict[str, dict[str, Any]] = {
+    "flagcn": _GENTLE, "2s-agcn": _GENTLE, "mini": {"epochs": 40, "min_steps": 3000},
+}  # fmt: skip
