@@ -68,7 +68,8 @@ def _execute(path: Path, copy: Path, parameters: dict[str, Any]) -> Any:
     try:
         return papermill.execute_notebook(
             *templates, parameters, kernel_name="python3", kernel_manager_class=ThisPython,
-            progress_bar=False, stdout_file=sys.stdout, stderr_file=sys.stderr, extra_arguments=["--log-level=ERROR"],
+            progress_bar=False, stdout_file=sys.stdout, stderr_file=sys.stderr,
+            extra_arguments=["--log-level=CRITICAL"],
         )  # fmt: skip
     except papermill.PapermillExecutionError as error:
         raise ValueError(f"{path.stem} stopped with {error.ename}: {error.evalue} See {copy}.") from None
