@@ -80,9 +80,10 @@ def predict(
     failed = False
     for file in files:
         try:
-            options = fitting(Options.near(existing(file), given | {"layout": layout}, DEPTH, layout=recognizer.layout))
+            path = existing(file)
+            options = fitting(Options.near(path, given | {"layout": layout}, DEPTH, layout=recognizer.layout))
             # Not `read_poses`, which refuses a recording of nobody: that has a timeline too.
-            clip = checked(parse(listing(existing(file)), options, str(file))[0], options.layout, str(file))
+            clip = checked(parse(listing(path), options, str(file))[0], options.layout, str(file))
             clip = options.layout.convert(clip, recognizer.layout) if convert else clip
             if timeline:
                 parts = cut(recognizer, clip, **_given(window=window))

@@ -42,7 +42,7 @@ class Predictor:
         scores = self._scores(self._tidied(array, layout))
         return Prediction(self.classes[scores.argmax()], scores)
 
-    def _tidied(self, array: Any, layout: Layout | str | None) -> np.ndarray:
+    def _tidied(self, array: Any, layout: Layout | str | None = None) -> np.ndarray:
         array = tidy(array, Layout.of(layout or self.layout))
         self.check(array.shape[-1], layout)
         return array

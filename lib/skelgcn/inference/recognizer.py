@@ -9,7 +9,6 @@ import torch
 
 from ..data.clips import Clips
 from ..hardware import keep_freed_memory, pick_device
-from ..layout import Layout
 from ..models.weights import Weights
 from .predictor import Predictor
 
@@ -28,9 +27,9 @@ class Recognizer(Predictor):
         """From a run, its folder, a weights file, or the name of weights that ship with the package."""
         return cls(Weights.load(source), device)
 
-    def sample(self, array: Any, layout: Layout | str | None = None) -> torch.Tensor:
+    def sample(self, array: Any) -> torch.Tensor:
         """A clip, checked and sampled as the model was tested: (1, persons, frames, joints, coords)."""
-        return self._sampled(self._tidied(array, layout))
+        return self._sampled(self._tidied(array))
 
     def _sampled(self, clip: np.ndarray) -> torch.Tensor:
         frames = self.sampling.middles(torch.tensor([clip.shape[1]]))[0].numpy()
