@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -42,7 +43,7 @@ class _Packing:
 
     def __init__(self, lengths: Tensor, shape: torch.Size, reach: int, halvings: int) -> None:
         self.persons, frames, self.joints = shape[:3]
-        stride, device = 2**halvings, lengths.device
+        stride = 2**halvings
         after, gap = _rounded_up(reach + 1, stride), max(2, stride)  # `after` is the stand-in with its margin
         kept = (_rounded_up(lengths + reach, stride) + after).clamp_max(frames)
         total = int(kept.sum()) + self.persons * gap
@@ -53,12 +54,12 @@ class _Packing:
         self.starts = (kept + gap).cumsum(0) - (kept + gap)
         self.stand_ins, self.cuts = kept - after, frames - kept
         # For each packed frame: its person, its place in that person's run, and its number in the padded clip.
-        places = torch.arange(self.total, device=device)
+        places = torch.arange(self.total)
         self.owner = torch.searchsorted(self.starts, places, right=True) - 1
         place, stand_in, cut = places - self.starts[self.owner], self.stand_ins[self.owner], self.cuts[self.owner]
         self.frame = (place + cut * (place > stand_in)).clamp_max(frames - 1)
 
-        owners = (self.owner[:, None] == torch.arange(self.persons, device=device)).float()
+        owners = (self.owner[:, None] == torch.arange(self.persons)).float()
         self.rates: dict[int, _Rate] = {}  # by the length of the sequence
         for step in (2**halved for halved in range(halvings + 1)):
             counts = (place < kept[self.owner]) + (place == stand_in) * (cut // step)
@@ -69,7 +70,7 @@ class _Packing:
                 (self.starts + kept) // step,
                 frames // step,
             )
-        self.wider: _Packing | None = None
+        self.wider: _Packing | None = None  # that of the next stage
 
     def places_of(self, person: Tensor, frame: Tensor) -> Tensor:
         """Where these frames of the padded clips lie. Those that were cut lie at their stand-in."""
@@ -81,27 +82,26 @@ _PACKING: ContextVar[_Packing] = ContextVar("packing")
 
 
 @contextmanager
-def packed(inputs: list[Tensor], first_reach: int, reach: int, halvings: int) -> Iterator[list[Tensor]]:
+def packed(inputs: list[Tensor], reaches: list[int]) -> Iterator[list[Tensor]]:
     """The inputs, each (persons, frames, joints, channels), packed if that saves work, for the layers run inside.
 
-    All the layers together look `reach` frames each way, and halve the frames `halvings` times. Those before the call
-    of `widened` look `first_reach` frames, and halve nothing. Only a CPU packs: on a GPU, the many small operations of
-    the weighted batch norms cost more than the padding does.
+    The layers before the first call of `widened` look `reaches[0]` frames each way. Each call starts a stage that
+    halves the frames, and by whose end the layers have looked as far as the next of `reaches`. Only a CPU packs: on a
+    GPU, the many small operations of the weighted batch norms cost more than the padding does.
     """
     shape = inputs[0].shape
     persons, frames = shape[:2]
-    if frames % 2**halvings or persons > MOST_PERSONS or not inputs[0].is_cpu:
+    if frames % 2 ** (len(reaches) - 1) or persons > MOST_PERSONS or not inputs[0].is_cpu:
         yield inputs
         return
-    numbers = torch.arange(1, frames + 1, device=inputs[0].device)
-    lengths = (torch.cat(inputs, -1).flatten(2).any(2) * numbers).amax(1)
-    packing = _Packing(lengths, shape, reach, halvings)
-    if packing.total > WORTHWHILE * persons * frames:
+    lengths = (torch.cat(inputs, -1).flatten(2).any(2) * torch.arange(1, frames + 1)).amax(1)
+    stages = [_Packing(lengths, shape, reach, halvings) for halvings, reach in enumerate(reaches)]
+    if stages[-1].total > WORTHWHILE * persons * frames:
         yield inputs
         return
-    wider, packing = packing, _Packing(lengths, shape, first_reach, 0)
-    packing.wider = wider
-    source, token = packing.owner * frames + packing.frame, _PACKING.set(packing)
+    for stage, following in pairwise(stages):
+        stage.wider = following
+    source, token = stages[0].owner * frames + stages[0].frame, _PACKING.set(stages[0])
     try:
         yield [x.flatten(0, 1).index_select(0, source)[None] for x in inputs]
     finally:
@@ -141,10 +141,11 @@ def _rate(frames: int) -> _Rate:
 
 
 def widened(x: Tensor) -> Tensor:
-    """`x` with the longer margins that the later layers need."""
+    """`x` with the longer margins that the next stage needs."""
     if not is_packed() or not (wider := _PACKING.get().wider):
         return x
-    places = _PACKING.get().places_of(wider.owner, wider.frame)
+    step = _PACKING.get().total // x.shape[1]
+    places = _PACKING.get().places_of(wider.owner[::step], wider.frame[::step]) // step
     _PACKING.set(wider)
     return x.squeeze(0).index_select(0, places)[None]
 
@@ -153,8 +154,21 @@ def separated(x: Tensor, frames: int, value: float = 0) -> Tensor:
     """`x` with `value` in so many `frames` before and after each person, as a convolution or pool pads a clip."""
     if not is_packed():
         return x
-    rate, steps = _rate(x.shape[1]), torch.arange(frames, device=x.device)[:, None]
-    return x.index_fill(1, torch.cat([rate.starts - 1 - steps, rate.ends + steps]).flatten(), value)
+    rate, steps = _rate(x.shape[1]), torch.arange(frames)[:, None]
+    return _Filled.apply(x, torch.cat([rate.starts - 1 - steps, rate.ends + steps]).flatten(), value)
+
+
+class _Filled(torch.autograd.Function):
+    """Fills gaps in place. Other layers that read `x` cannot notice: a gap has no weight in them, and no gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, gaps: Tensor, value: float) -> Tensor:
+        ctx.gaps = gaps
+        return x.data.index_fill_(1, gaps, value)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        return grads[0].index_fill_(1, ctx.gaps, 0), None, None
 
 
 def mean_over_frames(x: Tensor) -> Tensor:
@@ -209,11 +223,12 @@ class _WeightedNorm(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         (x, share, mean, inverse, scale), grad = ctx.saved_tensors, grads[0]
-        products = grad * x
-        of_bias = grad.sum(1).sum((0, 1))
-        of_weight = (products.sum(1).sum((0, 1)) - mean * of_bias) * inverse
+        # These two are an ordinary batch norm's, which takes both in one pass.
+        _, of_weight, of_bias = torch.ops.aten.native_batch_norm_backward(
+            grad.flatten(0, 2), x.flatten(0, 2), None, None, None, mean, inverse, True, 0, [False, True, True]
+        )
         # Through the statistics, a frame gets its share of offset + slope x.
         slope = -scale * inverse * of_weight
         offset, share = -scale * of_bias - slope * mean, share[:, None, None]
-        of_x = torch.addcmul(share * offset, x, share * slope, out=products).addcmul_(grad, scale)
+        of_x = torch.addcmul(share * offset, x, share * slope).addcmul_(grad, scale)
         return of_x, None, of_weight, of_bias, None

@@ -169,12 +169,6 @@ class _SparseMix(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, Tensor | None]:
         (matrix, x), (grad,), (for_matrix, for_x) = ctx.saved_tensors, grads, ctx.needs_input_grad
         return (
-            (_by_joint(grad) @ _by_joint(x).mT).sum(0) if for_matrix else None,
+            (grad @ x.mT).sum((0, 1)) if for_matrix else None,
             mix(matrix.T, grad) if for_x else None,
         )
-
-
-def _by_joint(x: Tensor) -> Tensor:
-    """(runs, joints, frames x channels), for runs of frames that are short enough to stay in the cache."""
-    frames = x.flatten(0, 1)
-    return frames.unflatten(0, (-1, math.gcd(len(frames), 16))).transpose(1, 2).flatten(2)

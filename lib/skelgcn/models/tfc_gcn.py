@@ -148,6 +148,7 @@ class TFCBlock(nn.Module):
         self.residual = Conv(channels, channels, 1, stride, norm=True) if config.residual else None
 
     def forward(self, h: Tensor) -> Tensor:
+        h = widened(h)
         joined = torch.cat([stream(h) for stream in self.streams.values()], -1)
         return joined + self.residual(h) if self.residual else joined
 
@@ -228,14 +229,14 @@ class TFCGCN(Network):
 
     def features(self, inputs: list[Tensor]) -> Tensor:
         fused = torch.cat([branch(x) for branch, x in zip(self.branches.values(), inputs, strict=True)], -1)
-        return mean_over_frames(self.main(widened(fused))).mean((1, 2))
+        return mean_over_frames(self.main(fused)).mean((1, 2))
 
     def person_features(self, inputs: list[Tensor]) -> Tensor:
         """`features`, with the padding left out where that gives the same values."""
-        stages = len(self.config.main_widths)
-        in_a_branch = 2  # frames each way, for its kernel of 5; each CE has two such kernels
-        reach = in_a_branch + sum(4 * 2**stage for stage in range(stages))
-        if is_traced() or inputs[0].shape[1] <= 3 * reach or not as_built(self, self._packable):
+        reaches = [2]  # frames each way: a branch has one kernel of 5, and each CE two more at its stage's frame rate
+        for stage in range(len(self.config.main_widths)):
+            reaches.append(reaches[-1] + 4 * 2**stage)
+        if is_traced() or inputs[0].shape[1] <= 3 * reaches[-1] or not as_built(self, self._packable):
             return self.features(inputs)
-        with packed(inputs, in_a_branch, reach, stages) as shortened:
+        with packed(inputs, reaches) as shortened:
             return self.features(shortened)
