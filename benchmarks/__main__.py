@@ -13,10 +13,10 @@ import typer
 from skelgcn.files import home, shipped
 from skelgcn.hardware import describe, pick_device
 
-from . import prediction, preparation, sharing, training
+from . import features, prediction, preparation, sharing, training
 from .timing import NTU60_TRAIN, Row, interleaved, ntu_sized, row, watched
 
-PARTS = ["start", "preparation", "training", "sharing", "runs", "prediction"]
+PARTS = ["start", "preparation", "training", "sharing", "runs", "prediction", "features"]
 # A model, its recipe, and the clips in a timed epoch on a CPU. A GPU takes as many as NTU60 has.
 TRAININGS = [("flagcn", "paper", 256), ("tfc-gcn", "paper", 64), ("tfc-gcn", "plain", 128), ("mini", "tuned", 512)]
 
@@ -67,6 +67,8 @@ def _measure(
         turns = pd.DataFrame(preparation.measure(1500) for _ in range(repeats))
         units = {"seconds": "s", "baseline_seconds": "s", "speedup": "times", "peak_memory_bytes": "bytes"}
         return [row("prepare 1,500 NTU files", name, turns[name], unit) for name, unit in units.items()]
+    if part == "features":
+        return features.times(repeats)
     if part == "runs":
         return training.whole_runs(ntu_sized(), device)
     if part == "prediction":

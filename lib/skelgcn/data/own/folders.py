@@ -15,7 +15,8 @@ from .entries import Entry
 def pose_files(files: list[File]) -> list[File]:
     """Those in the classes' folders or, if there are none, the tables that lie side by side."""
     readable = [file for file in files if file.suffix in poses.SUFFIXES and not (poses.is_note(file) or file.is_layout)]
-    in_classes = [file for file in readable if file.name.count("/") > _top(files)]
+    top = _top(files)
+    in_classes = [file for file in readable if file.name.count("/") > top]
     return in_classes or [file for file in readable if file.suffix in poses.TABLES]
 
 
@@ -41,7 +42,7 @@ def from_folders(source: Path, options: Options, name: str) -> Iterator[Item]:
             found.append(Entry(folder, f"{source}/{folder}", inside))
         else:
             found += [Entry(file.name, file.where, [file]) for file in inside]
-    if any(name.count("/") > _top(files) for name in used):
+    if max(name.count("/") for name in used) > _top(files):
         _name_by_folders(found, source, options)
     yield from entries.read(found, options, name)
 
