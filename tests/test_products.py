@@ -21,8 +21,10 @@ LAYERS = {
 
 
 @pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("route", [{}, {"_ONEDNN_LINEAR": None}, {"_CAPABILITY": "AVX512"}, {"_CAPABILITY": "AVX2"}])
-def test_outputs_and_gradients(name, route, monkeypatch):
+def test_outputs_and_gradients(name, route, threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     for setting, value in route.items():
         monkeypatch.setattr(products, setting, value)
     torch.manual_seed(0)

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from ..layout import Layout
 from . import packing
-from .products import channels_first, channels_last, convolve, mix, mixes_sparsely
+from .norms import batch_norm
+from .products import channels_first, channels_last, convolve, is_large_on_x86, mix
 
 
 class Norm(nn.BatchNorm1d):
@@ -17,8 +18,15 @@ class Norm(nn.BatchNorm1d):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.training and packing.is_packed():
-            return packing.batch_norm(x, self)
+            return batch_norm(x, self, packing.counts_of(x))
+        if self.training and self._threads_collide(x):
+            return batch_norm(x, self)
         return super().forward(x.reshape(-1, self.num_features)).view(x.shape)
+
+    def _threads_collide(self, x: Tensor) -> bool:
+        """In torch's own, each thread sums the gradients into a row. Rows that share a cache line slow each other."""
+        is_usual = x.ndim == 4 and x.shape[3] == self.num_features and self.affine and self.track_running_stats
+        return is_usual and is_large_on_x86(x) and torch.get_num_threads() > 1 and self.num_features % 16 > 0
 
 
 class JointNorm(Norm):
@@ -76,7 +84,7 @@ class GraphConv(Conv):
         if len(given) == 1:
             return _graph_product(x, given[0], self.weight, self.bias)
         own, fixed = given
-        if not mixes_sparsely(x):
+        if not is_large_on_x86(x):
             joined = torch.cat([own, fixed.expand(*own.shape[:2], -1, -1, -1)], -2)
             return _graph_product(x, joined, self.weight, self.bias)
         for_own, for_fixed = self.weight.tensor_split([own.shape[-2] * x.shape[3]], 1)

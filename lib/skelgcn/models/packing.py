@@ -187,48 +187,9 @@ def at_each_frame(values: Tensor, x: Tensor) -> Tensor:
     return (_rate(x.shape[1]).owners.to(values.dtype) @ values.flatten(1)).view(1, -1, *values.shape[2:])
 
 
-def batch_norm(x: Tensor, norm: Any) -> Tensor:
-    """What `norm` does in training, for a packed `x`."""
+def counts_of(x: Tensor) -> Tensor:
+    """For a batch norm: how many frames of the padded computation each frame of a packed `x` stands for."""
     packing = _PACKING.get()
     # SST-Att normalises a row for each frame together with a row for each joint of each person, which counts once.
     singles = packing.persons * packing.joints if x.shape[2] == 1 else 0
-    rate = packing.rates[x.shape[1] - singles]
-    counts = F.pad(rate.counts, (0, singles), value=1) if singles else rate.counts
-    total = packing.persons * rate.padded * x.shape[2] + singles
-    dtype = norm.weight.dtype
-    with torch.autocast(x.device.type, enabled=False):
-        y, mean, variance = _WeightedNorm.apply(x.to(dtype), counts.to(dtype) / total, norm.weight, norm.bias, norm.eps)
-    norm.num_batches_tracked.add_(1)
-    momentum = 1 / int(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
-    norm.running_mean.lerp_(mean, momentum)
-    norm.running_var.lerp_(variance * (total / (total - 1)), momentum)
-    return y.to(x.dtype)
-
-
-class _WeightedNorm(torch.autograd.Function):
-    """Batch norm of (1, frames, joints, channels), in which each joint of a frame has that frame's `share`."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, share: Tensor, weight: Tensor, bias: Tensor, eps: float) -> tuple[Tensor, ...]:
-        mean = (share @ x.flatten(2).squeeze(0)).view(x.shape[2:]).sum(0)
-        squares = F.mse_loss(x, mean.expand_as(x), reduction="none")  # (x - mean)² in one pass over the memory
-        variance = (share @ squares.flatten(2).squeeze(0)).view(x.shape[2:]).sum(0)
-        inverse = (variance + eps).rsqrt()
-        scale = weight * inverse
-        ctx.save_for_backward(x, share, mean, inverse, scale)
-        ctx.mark_non_differentiable(mean, variance)
-        return torch.addcmul(bias - mean * scale, x, scale, out=squares), mean, variance
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        (x, share, mean, inverse, scale), grad = ctx.saved_tensors, grads[0]
-        # These two are an ordinary batch norm's, which takes both in one pass.
-        _, of_weight, of_bias = torch.ops.aten.native_batch_norm_backward(
-            grad.flatten(0, 2), x.flatten(0, 2), None, None, None, mean, inverse, True, 0, [False, True, True]
-        )
-        # Through the statistics, a frame gets its share of offset + slope x.
-        slope = -scale * inverse * of_weight
-        offset, share = -scale * of_bias - slope * mean, share[:, None, None]
-        of_x = torch.addcmul(share * offset, x, share * slope).addcmul_(grad, scale)
-        return of_x, None, of_weight, of_bias, None
+    return F.pad(_rate(x.shape[1] - singles).counts, (0, singles), value=1)

@@ -45,6 +45,11 @@ def _is_long(x: Tensor) -> bool:
     return x.shape[0] * x.shape[1] >= 64
 
 
+def is_large_on_x86(x: Tensor) -> bool:
+    """Whether the fast forms apply to `x`, and repay their setting up."""
+    return _has_fast_forms(x) and _is_long(x)
+
+
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int = 1, groups: int = 1) -> Tensor:
     """Convolve (persons, frames, joints, c_in) along frames with a (c_out, c_in / groups, kernel) weight."""
     kernel = weight.shape[-1]
@@ -99,7 +104,7 @@ class _Pointwise(torch.autograd.Function):
         for_x, for_weight, for_bias = ctx.needs_input_grad
         return (
             _pointwise(grad, weight.T, None) if for_x else None,
-            _sum_of_outer_products(grad.flatten(0, 2), x.flatten(0, 2)) if for_weight else None,
+            sum_of_outer_products(grad.flatten(0, 2), x.flatten(0, 2)) if for_weight else None,
             grad.sum((0, 1)).sum(0) if for_bias else None,
         )
 
@@ -120,26 +125,21 @@ class _AlongTime(torch.autograd.Function):
         taps = [padded[:, tap : tap + frames].flatten(0, 2) for tap in range(kernel)]
         return (
             _conv2d(grad, weight.transpose(0, 1).flip(2), None),
-            torch.stack([_sum_of_outer_products(grad.flatten(0, 2), tap) for tap in taps], -1),
+            torch.stack([sum_of_outer_products(grad.flatten(0, 2), tap) for tap in taps], -1),
             grad.sum((0, 1)).sum(0) if ctx.needs_input_grad[2] else None,
         )
 
 
-def _sum_of_outer_products(a: Tensor, b: Tensor) -> Tensor:
+def sum_of_outer_products(a: Tensor, b: Tensor) -> Tensor:
     """aᵀ b for long, narrow matrices. MKL would keep to one core, so each thread gets a run of the rows."""
     parts = math.gcd(len(a), 4 * torch.get_num_threads())
     return (a.unflatten(0, (parts, -1)).mT @ b.unflatten(0, (parts, -1))).sum(0)
 
 
-def mixes_sparsely(x: Tensor) -> bool:
-    """Whether `mix` skips a skeleton's zeros for `x`."""
-    return _has_fast_forms(x) and _is_long(x)
-
-
 def mix(matrix: Tensor, x: Tensor) -> Tensor:
     """`matrix` times the joints of each frame."""
     matrix = matrix.to(x.dtype)
-    if matrix.ndim == 2 and mixes_sparsely(x):
+    if matrix.ndim == 2 and is_large_on_x86(x):
         return _SparseMix.apply(matrix, x.contiguous())
     if matrix.ndim == 2 and not torch.compiler.is_exporting():
         matrix = matrix.expand(*x.shape[:2], -1, -1)  # else matmul transposes all of x to make one product

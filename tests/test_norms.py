@@ -1,0 +1,31 @@
+"""Our batch norm gives what torch's gives when each frame is repeated as often as it counts."""
+
+from copy import deepcopy
+
+import pytest
+import torch
+from torch import nn
+
+from skelgcn.models.norms import batch_norm
+
+
+@pytest.mark.parametrize("momentum", [0.1, None])
+@pytest.mark.parametrize("counts", [None, [1, 0, 7, 1, 2, 1]])
+def test_outputs_gradients_and_running_statistics(counts, momentum):
+    torch.manual_seed(0)
+    ours = nn.BatchNorm1d(7, momentum=momentum).double()
+    nn.init.normal_(ours.weight)
+    nn.init.normal_(ours.bias)
+    theirs, x = deepcopy(ours), (3 + torch.randn(2, 3, 5, 7, dtype=torch.float64)).requires_grad_()
+    times = torch.tensor(counts or [1] * 6)
+
+    def repeated(values):
+        return values.flatten(0, 1).repeat_interleave(times, 0).flatten(0, 1)
+
+    for _ in range(2):
+        outputs = {ours: repeated(batch_norm(x, ours, counts and times)), theirs: theirs(repeated(x))}
+    found, expected = (
+        [y, *torch.autograd.grad(y.cos().sum(), [x, *norm.parameters()]), *norm.buffers()]
+        for norm, y in outputs.items()
+    )
+    torch.testing.assert_close(found, expected)
