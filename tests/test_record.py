@@ -2,6 +2,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
+import torch
 
 import skelgcn as sg
 from skelgcn import record
@@ -89,3 +90,20 @@ def test_recording_again_loses_no_rows_and_mixes_none(clips, home, monkeypatch):
     shutil.rmtree(home / "runs")  # as on another machine, which has only the rows
     assert recorded(["irds", "b"], 2) == {"irds": [2, 2], "b": [2, 2]}
     assert len(list(home.glob("runs/mini-*"))) == 2
+
+
+@pytest.mark.slow
+def test_a_machine_with_another_precision_carries_a_group_on(clips, home, monkeypatch):
+    def recorded(seeds, **options):
+        short = {"recipe": "plain", "frames": 4, "epochs": 1}
+        monkeypatch.setitem(record.GROUPS, "test", Group([TURNS], [("mannequin", "xsub")], seeds, short))
+        record.record(["test"], device="cpu", **options)
+        shutil.rmtree(home / "runs")
+        return list(Results.read("test", folder=home / "results").runs.precision)
+
+    monkeypatch.setattr(workers, "train_all", lambda plans, _, __, done: [done(execute(one, False)) for one in plans])
+    monkeypatch.setattr(record, "load", lambda name, source: clips[::3])
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)  # no bf16
+    assert recorded((0,), precision="bf16") == ["bf16", "bf16"]
+    assert recorded((0, 1)) == ["bf16", "bf16", "fp32", "fp32"]
+    assert recorded((0, 1), precision="fp32") == ["fp32"] * 4

@@ -1,5 +1,6 @@
 """The command that trains the recorded groups of runs and writes their rows."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,7 +29,7 @@ def record(
     workers: Annotated[int, typer.Option(help="Processes; 0 is as many as suit this machine.")] = 0,
     cluster: Annotated[str, typer.Option(help="The address of a Dask scheduler.")] = "",
     device: str = "auto",
-    precision: str = "auto",
+    precision: Annotated[str, typer.Option(help="auto keeps the rows that are of another precision.")] = "auto",
 ) -> None:
     """Train groups of runs and record each as it finishes. Run it again to resume."""
     from .studies.workers import train_all
@@ -42,6 +43,9 @@ def record(
     recordings = []
     for name in [name for name in groups if name in GROUPS]:
         plans = GROUPS[name].plans(_at_hand(GROUPS[name].splits, data), device=device, precision=precision)
+        if precision == "auto":
+            recorded = set(Results.read(name, folder=folder).runs.run)
+            plans = [(variant, _as_recorded(one, recorded)) for variant, one in plans]
         recordings.append(_Recording(name, folder, plans))
 
     def write_rows(_: Any = None) -> None:
@@ -71,6 +75,14 @@ def _at_hand(splits: list[tuple[str, str]], data: Path | None) -> dict[str, Clip
     for problem in missing:
         print(f"Left out: {problem}")
     return loaded
+
+
+def _as_recorded(plan: "Plan", recorded: set[str]) -> "Plan":
+    """The plan in the precision in which it has a row, so that a machine of another kind can carry a group on."""
+    from .hardware import PRECISIONS
+
+    alike = [plan, *(replace(plan, precision=precision) for precision in PRECISIONS)]
+    return next((one for one in alike if one.path.name in recorded), plan)
 
 
 class _Recording:

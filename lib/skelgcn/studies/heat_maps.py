@@ -10,7 +10,6 @@ from .results import FULL
 
 FILE = "heat-maps.csv"
 CLIPS = 600  # of the test side; beyond these, the interval is decided by the number of subjects
-EARLIER_BLOCK = "with the block of 0.1.0"  # the variant of TFC-GCN weights whose block has a residual
 
 
 def recorded(folder: Path | None = None) -> pd.DataFrame:
@@ -29,8 +28,7 @@ def record(clips: Clips, folder: Path, device: str = "cpu") -> None:
         recognizer = Recognizer.load(folder / "weights" / f"{clips.name}-{model}.safetensors", device)
         if recognizer.classes != clips.classes:
             raise ValueError(f"The recorded {model} has other classes than {clips.name}. Record `headline` again.")
-        variant = EARLIER_BLOCK if getattr(recognizer.model.config, "residual", False) else FULL
         for how in ("still", "missing"):
-            tables[clips.name, model, variant, how] = masking(recognizer, clips.split()[1], how, limit=CLIPS)
+            tables[clips.name, model, FULL, how] = masking(recognizer, clips.split()[1], how, limit=CLIPS)
     table = pd.concat(tables, names=["dataset", "model", "variant", "test"]).round(2)
     write_atomically(folder / FILE, table.to_csv(lineterminator="\n").encode())
