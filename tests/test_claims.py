@@ -173,7 +173,7 @@ def test_the_speed_claim_follows_the_timing(ms, expected):
 )
 def test_a_heat_map_is_judged_by_both_tests(still, missing, verdict):
     heat = pd.DataFrame({"test": ["still", "missing"], "gain (points)": [still, missing], "± (95%)": 5})
-    heat = heat.assign(dataset="irds", model="tfc-gcn", variant="full", **{"heat map": "SST-Att"})
+    heat = heat.assign(dataset="irds", model="tfc-gcn", **{"heat map": "SST-Att"})
     assert finding("SST-Att weighs", heat=heat)[["verdict", "on"]].tolist() == [verdict, "IntelliRehabDS"]
     assert finding("SST-Att weighs", heat=heat[:1]).verdict == "not recorded"
 

@@ -17,7 +17,7 @@ import pandas as pd
 
 from ..data.clips import Clips
 from ..intervals import Fold, Interval, interval
-from ..studies.results import FULL, Results, name_of
+from ..studies.results import Results, name_of
 from ..studies.study import Study
 from . import gains, papers
 from .captions import title
@@ -117,9 +117,7 @@ def _masked(claim: Any, heat: pd.DataFrame) -> Finding | None:
     outcomes = {_side(one, claim.low, REVERSED) for one in found.values()}
     verdict = outcomes.pop() if len(outcomes) == 1 else DIFFER
     ours = "; ".join(f"{test} {one}" for test, one in found.items())
-    variant = tests.variant.iloc[0]
-    note = "one trained model" if variant == FULL else f"one trained model, {variant}"
-    return Finding(ours, verdict, title(tests.dataset.iloc[0]), note)
+    return Finding(ours, verdict, title(tests.dataset.iloc[0]), "one trained model")
 
 
 def _side(found: Interval, least: float, below: str) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.clips import Clips
+from .results import name_of
 from .study import STUDIES, Study, plans_of
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 REVERSED = "-reversed"  # ends the name of a protocol whose sides are swapped
 VALIDATION = ("validation-1", "validation-2")  # each half of the training side's subjects, scored after the other
+LONGER = (2000, 4000)  # each is twice the steps of the one before
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,11 @@ def _whole(*models: str) -> list[Study]:
     return [Study(model, model, {model: {}}) for model in models]
 
 
-def _at_two_lengths(model: str, slowest: dict[str, Any]) -> Study:
-    doubled = {"min_steps": 2000}
-    return Study(model, model, {"full": {}, "doubled": doubled, "slow": slowest, "slow, doubled": slowest | doubled})
+def _at_lengths(model: str, *slow_learners: dict[str, Any]) -> Study:
+    """The full model and those variants, at the steps of the `ablation` recipe and at each of `LONGER`."""
+    lengths = [{}, *({"min_steps": steps} for steps in LONGER)]
+    variants = [learner | length for learner in ({}, *slow_learners) for length in lengths]
+    return Study(model, model, {name_of(changes): changes for changes in variants})
 
 
 UTD, IRDS, UCLA, PENN = ("utd-mhad", "xsub"), ("irds", "xsub"), ("nw-ucla", "xview"), ("penn-action", "given")
@@ -73,7 +77,10 @@ OFFICIAL = [*NTU60, ("ntu120", "xsub"), ("ntu120", "xset"), ("uav-human", "csv1"
 ABLATION, PAPER = {"recipe": "ablation"}, {"recipe": "paper"}
 PAPERS = ("tfc-gcn", "flagcn")
 TWO_STREAMS = Study("2s-AGCN", "2s-agcn", {"joint": {}, "bone": {"stream": "bone"}})
-LENGTHS = [_at_two_lengths("tfc-gcn", {"inputs": "V"}), _at_two_lengths("flagcn", {"temporal": "lstm"})]
+LENGTHS = [
+    _at_lengths("tfc-gcn", {"inputs": "V"}, {"inputs": "B"}),
+    _at_lengths("flagcn", {"temporal": "lstm"}, {"inputs": "B"}),
+]
 
 GROUPS = {
     "length": Group(LENGTHS, HALVES, (0,), ABLATION),

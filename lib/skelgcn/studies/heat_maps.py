@@ -6,7 +6,6 @@ import pandas as pd
 
 from ..data.clips import Clips
 from ..files import shipped, write_atomically
-from .results import FULL
 
 FILE = "heat-maps.csv"
 CLIPS = 600  # of the test side; beyond these, the interval is decided by the number of subjects
@@ -29,6 +28,6 @@ def record(clips: Clips, folder: Path, device: str = "cpu") -> None:
         if recognizer.classes != clips.classes:
             raise ValueError(f"The recorded {model} has other classes than {clips.name}. Record `headline` again.")
         for how in ("still", "missing"):
-            tables[clips.name, model, FULL, how] = masking(recognizer, clips.split()[1], how, limit=CLIPS)
-    table = pd.concat(tables, names=["dataset", "model", "variant", "test"]).round(2)
+            tables[clips.name, model, how] = masking(recognizer, clips.split()[1], how, limit=CLIPS)
+    table = pd.concat(tables, names=["dataset", "model", "test"]).round(2)
     write_atomically(folder / FILE, table.to_csv(lineterminator="\n").encode())

@@ -1,6 +1,7 @@
 """The text format of NTU RGB+D and UAV-Human: frames, each of bodies, each of a line a joint."""
 
 import re
+from itertools import filterfalse
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,7 +16,7 @@ _NOT_A_NUMBER = re.compile(r"[-+]?(nan\(\w*\)|1\.#(IND|INF|QNAN|SNAN)\d*)", re.I
 
 def parse(text: str, joints: int, coords: int) -> tuple[list[int], np.ndarray, list[str], range]:
     """For each body its frame, its (joints, coords) and its id; then all frames. Ids are too long for a float."""
-    lines = [line for line in text.split("\n" if "\n" in text else "\r") if line and not line.isspace()]
+    lines = list(filterfalse(str.isspace, filter(None, text.split("\n" if "\n" in text else "\r"))))
 
     def fault(at: int, problem: str) -> ValueError:
         numbers = [number for number, line in enumerate(text.splitlines(), 1) if line.strip()] or [1]
