@@ -11,7 +11,7 @@ from skelgcn.models.norms import batch_norm
 
 @pytest.mark.parametrize("momentum", [0.1, None])
 @pytest.mark.parametrize("counts", [None, [1, 0, 7, 1, 2, 1]])
-def test_outputs_gradients_and_running_statistics(counts, momentum):
+def test_outputs_two_derivatives_and_running_statistics(counts, momentum):
     torch.manual_seed(0)
     ours = nn.BatchNorm1d(7, momentum=momentum).double()
     nn.init.normal_(ours.weight)
@@ -24,8 +24,10 @@ def test_outputs_gradients_and_running_statistics(counts, momentum):
 
     for _ in range(2):
         outputs = {ours: repeated(batch_norm(x, ours, counts and times)), theirs: theirs(repeated(x))}
-    found, expected = (
-        [y, *torch.autograd.grad(y.cos().sum(), [x, *norm.parameters()]), *norm.buffers()]
-        for norm, y in outputs.items()
-    )
-    torch.testing.assert_close(found, expected)
+    results = []
+    for norm, y in outputs.items():
+        loss, given = y.cos().sum(), [x, *norm.parameters()]
+        first = torch.autograd.grad(loss, given, retain_graph=True)
+        penalty = sum(one.square().sum() for one in torch.autograd.grad(loss, given, create_graph=True))
+        results.append([y, *first, *torch.autograd.grad(penalty, given), *norm.buffers()])
+    torch.testing.assert_close(*results)

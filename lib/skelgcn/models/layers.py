@@ -25,8 +25,9 @@ class Norm(nn.BatchNorm1d):
 
     def _threads_collide(self, x: Tensor) -> bool:
         """In torch's own, each thread sums the gradients into a row. Rows that share a cache line slow each other."""
-        is_usual = x.ndim == 4 and x.shape[3] == self.num_features and self.affine and self.track_running_stats
-        return is_usual and is_large_on_x86(x) and torch.get_num_threads() > 1 and self.num_features % 16 > 0
+        if x.ndim != 4 or x.shape[3] != self.num_features or self.bias is None or self.running_mean is None:
+            return False
+        return self.track_running_stats and is_large_on_x86(x) and torch.get_num_threads() > 1 and x.shape[3] % 16 > 0
 
 
 class JointNorm(Norm):

@@ -12,7 +12,7 @@ from .products import sum_of_outer_products
 def batch_norm(x: Tensor, norm: Any, counts: Tensor | None = None) -> Tensor:
     """What `norm` does to (persons, frames, joints, channels), if each frame occurred as often as `counts` says."""
     dtype = norm.weight.dtype
-    frames = x.flatten(0, 1).to(dtype)
+    frames = x.flatten(0, 1).to(dtype).contiguous()
     total = x.shape[2] * (len(frames) if counts is None else int(counts.sum()))
     with torch.autocast(x.device.type, enabled=False):
         if counts is None:
@@ -21,7 +21,7 @@ def batch_norm(x: Tensor, norm: Any, counts: Tensor | None = None) -> Tensor:
         else:
             share = counts.to(dtype) / total
             mean, variance = _weighted_moments(frames.detach(), share)
-        y = _Normalised.apply(frames, share, mean, (variance + norm.eps).rsqrt(), norm.weight, norm.bias)
+        y = _Normalised.apply(frames, norm.weight, norm.bias, share, mean, variance, norm.eps)
     norm.num_batches_tracked.add_(1)
     momentum = 1 / int(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
     norm.running_mean.lerp_(mean, momentum)
@@ -38,29 +38,39 @@ def _weighted_moments(x: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class _Normalised(torch.autograd.Function):
-    """For (frames, joints, channels), where each joint has its frame's `share` in `mean` and in the variance."""
+    """For (frames, joints, channels), where each joint has its frame's `share` in `mean` and `variance`."""
 
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, share: Tensor, mean: Tensor, inverse_sd: Tensor, weight: Tensor, bias: Tensor
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, share: Tensor, mean: Tensor, variance: Tensor, eps: float
     ) -> Tensor:
-        scale = weight * inverse_sd
-        ctx.save_for_backward(x, share, mean, inverse_sd, scale)
+        ctx.save_for_backward(x, weight, share, mean, variance)
+        ctx.eps, scale = eps, weight * (variance + eps).rsqrt()
         return torch.addcmul(bias - mean * scale, x, scale)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        (x, share, mean, inverse_sd, scale), grad = ctx.saved_tensors, grads[0]
-        # torch takes both sums in one pass. A row is a whole frame, so that its threads share few cache lines.
-        joints = x.shape[1]
-        statistics = mean.repeat(joints), inverse_sd.repeat(joints)
-        _, *sums = torch.ops.aten.native_batch_norm_backward(
-            grad.flatten(1), x.flatten(1), None, None, None, *statistics, True, 0, [False, True, True]
-        )
-        of_weight, of_bias = (by_joint.view(joints, -1).sum(0) for by_joint in sums)
+        (x, weight, share, mean, variance), grad = ctx.saved_tensors, grads[0]
+        if torch.is_grad_enabled():  # a second derivative must see how the statistics depend on x
+            mean, variance = _weighted_moments(x, share.expand(len(x)))
+        inverse_sd = (variance + ctx.eps).rsqrt()
+        of_weight, of_bias = _sums(grad, x, mean, inverse_sd)
         # Through the statistics, a frame gets its share of offset + slope x.
+        scale = weight * inverse_sd
         slope = -scale * inverse_sd * of_weight
         offset, share = -scale * of_bias - slope * mean, share[:, None, None]
         of_x = torch.addcmul(share * offset, x, share * slope).addcmul_(grad, scale)
-        return of_x, None, None, None, of_weight, of_bias
+        return of_x, of_weight, of_bias, None, None, None, None
+
+
+def _sums(grad: Tensor, x: Tensor, mean: Tensor, inverse_sd: Tensor) -> list[Tensor]:
+    """The gradients of the weight and of the bias."""
+    if torch.is_grad_enabled():
+        return [(grad * (x - mean)).sum((0, 1)) * inverse_sd, grad.sum((0, 1))]
+    # torch takes both in one pass. A row is a whole frame, so that its threads share few cache lines.
+    joints = x.shape[1]
+    statistics = mean.repeat(joints), inverse_sd.repeat(joints)
+    _, *by_joint = torch.ops.aten.native_batch_norm_backward(
+        grad.flatten(1), x.flatten(1), None, None, None, *statistics, True, 0, [False, True, True]
+    )
+    return [sums.view(joints, -1).sum(0) for sums in by_joint]
