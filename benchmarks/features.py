@@ -12,6 +12,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from torch.utils.data import DataLoader
 
 import skelgcn as sg
 from skelgcn.data.own.poses import read_poses
@@ -28,7 +29,7 @@ COMMAND = [sys.executable, "-c", "from skelgcn.cli import app; app()"]
 
 
 def times(repeats: int) -> list[Row]:
-    """Seconds. The model is `mini-irds`, and for whole recordings a `mini` trained on spans of as many frames."""
+    """Seconds on the CPU, with `mini-irds`. The continuous model is a `mini` whose spans are as long as its clips."""
     recognizer = sg.Recognizer.load("mini-irds")
     exported = recognizer.export(home() / "mini.onnx")
     tasks = {"one model": _of_a_model(recognizer)}
@@ -63,9 +64,9 @@ def _of_clips(recognizer: sg.Recognizer, exported: Path, clips: sg.Clips) -> Cal
         "Clips.from_arrays": partial(sg.Clips.from_arrays, arrays, clips.labels, layout="ntu25"),
         "load a folder": partial(_first_load, folder),
         "load it again": partial(sg.load, folder, layout="ntu25", quiet=True),
-        "dataset, one pass": lambda: deque(clips.dataset(frames=20), maxlen=0),
+        "DataLoader, one pass": lambda: deque(DataLoader(clips.dataset(frames=20), batch_size=32), maxlen=0),
         "predict": lambda: [recognizer.predict(array).outcome for array in arrays],
-        "masking": partial(masking, recognizer, clips),
+        "masking": partial(masking, recognizer, clips, limit=len(clips)),
         "skelgcn predict": partial(_command, "predict", *files),
         "skelgcn predict, ONNX": partial(_command, "predict", "--weights", exported, *files),
     }

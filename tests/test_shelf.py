@@ -105,6 +105,17 @@ def test_only_a_touched_file_is_read_again(tmp_path, monkeypatch):
     assert read == [file.name]
 
 
+def test_a_recording_is_looked_at_once_for_all_its_spans(tmp_path, monkeypatch):
+    np.save(tmp_path / "whole.npy", np.random.default_rng(0).random((40, 17, 2)))
+    spans = [f"whole.npy,{start},{start + 4},wave" for start in range(0, 40, 4)]
+    (tmp_path / "spans.csv").write_text("\n".join(["path,start,end,label", *spans]))
+    assert len(load(tmp_path / "spans.csv", layout="coco17")) == 10
+    seen, files_in = [], contents._files_in
+    monkeypatch.setattr(contents, "_files_in", lambda path: seen.append(path.name) or files_in(path))
+    load(tmp_path / "spans.csv", layout="coco17")
+    assert seen == ["spans.csv", "whole.npy"]
+
+
 def test_options_and_revisions_make_new_stores(tmp_path, monkeypatch):
     (folder,), _ = write("classes", tmp_path / "source")
     paths = {load(folder).path, load(folder, layout="utd20").path}

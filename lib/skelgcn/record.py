@@ -44,7 +44,7 @@ def record(
     for name in [name for name in groups if name in GROUPS]:
         plans = GROUPS[name].plans(_at_hand(GROUPS[name].splits, data), device=device, precision=precision)
         if precision == "auto":
-            recorded = set(Results.read(name, folder=folder).runs.run)
+            recorded = _settled(Results.read(name, folder=folder).runs)
             plans = [(variant, _as_recorded(one, recorded)) for variant, one in plans]
         recordings.append(_Recording(name, folder, plans))
 
@@ -75,6 +75,12 @@ def _at_hand(splits: list[tuple[str, str]], data: Path | None) -> dict[str, Clip
     for problem in missing:
         print(f"Left out: {problem}")
     return loaded
+
+
+def _settled(rows: pd.DataFrame) -> set[str]:
+    """The runs that need no training. A stream is not among them until its scores have been fused with the other's."""
+    whole = rows[(rows.model != TWO_STREAMS.model) | (rows.variant == FUSED)]
+    return {name for key in whole.run for name in key.split("+")}
 
 
 def _as_recorded(plan: "Plan", recorded: set[str]) -> "Plan":

@@ -236,7 +236,7 @@ def _own(path: Path, given: dict[str, Any], quiet: bool) -> Clips:
     def own_content() -> str:
         if not manifest:
             return content("folders", [path], lambda: ((file.name, file) for file in pose_files(listing(path))))
-        clips = [clip for clip, _ in manifest.rows]
+        clips = list(dict.fromkeys(clip for clip, _ in manifest.rows))  # a recording once, for all its spans
         listed = content("manifest", [manifest.path, *clips], partial(_listed, clips))
         return digest([listed, [facts for _, facts in manifest.rows], manifest.notes])
 
@@ -248,7 +248,7 @@ def _own(path: Path, given: dict[str, Any], quiet: bool) -> Clips:
 
 
 def _listed(clips: list[Path]) -> Iterator[tuple[str, File]]:
-    for number, path in enumerate(dict.fromkeys(clips)):
+    for number, path in enumerate(clips):
         files = [file for file in listing(path) if file.suffix in SUFFIXES] if path.is_dir() else [single(path)]
         yield from ((f"{number}/{file.name}", file) for file in files)
 
