@@ -18,6 +18,7 @@ dependencies:
   - safetensors>=0.7
   - pooch>=1.8
   - filelock>=3.13
+  - python-isal>=1.7.2
   - joblib>=1.4
   - cloudpickle>=3
   - tqdm>=4.66

@@ -43,6 +43,8 @@ def main(
     print(hardware)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SKELGCN_HOME"] = folder
+        # oneDNN keeps 1,024 prepared kernels. That serves one training, but contenders would evict each other's.
+        os.environ["ONEDNN_PRIMITIVE_CACHE_CAPACITY"] = "30000"
         for part in parts or PARTS:
             rows += _measure(part, peers, release, chosen, repeats)
             if out:  # after each part, so that an interrupt keeps what has been measured

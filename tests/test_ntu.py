@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 import zipfile
+import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 from archives import FIRST_ID, figure, ntu_text, skeleton_text, write_exclusions, write_ntu, write_ntu120, write_zip
 from skelgcn import load
 from skelgcn.data.catalogue import DATASETS
-from skelgcn.data.formats import grammar, parallel
+from skelgcn.data.formats import grammar, parallel, sources
 from skelgcn.data.report import report
 from skelgcn.data.sets.ntu import exclusions
 
@@ -218,6 +219,31 @@ def test_a_workers_error_and_death_are_told(read, monkeypatch):
         read("oops")
     with pytest.raises(ChildProcessError, match="died"):
         list(parallel.each(os._exit, [1], 100, "nothing"))
+
+
+def test_workers_unpack_what_zlib_unpacks_and_notice_the_same_damage(tmp_path, monkeypatch):
+    def content_or_problem(file):
+        try:
+            with sources.reading(file.name):
+                return file.read()
+        except ValueError as error:
+            return str(error).partition(" (")[0]
+
+    text = ntu_text(A).encode()
+    archive = write_zip(tmp_path / "damaged.zip", {f"{number:02}": text for number in range(40)})
+    content, random = bytearray(archive.read_bytes()), np.random.default_rng(0)
+    with zipfile.ZipFile(archive) as opened:
+        for number, info in enumerate(opened.infolist()[1:]):
+            data_start = info.header_offset + len(info.FileHeader())
+            content[data_start + random.integers(40 if number % 2 else info.compress_size - 1)] ^= 0xFF
+    archive.write_bytes(content)
+
+    files = sources.listing(archive)
+    with_zlib = list(map(content_or_problem, files))
+    assert with_zlib == [text, *(f"Cannot read {file.name}: it is damaged or cut off" for file in files[1:])]
+    monkeypatch.setattr(parallel, "cores", lambda: 2)
+    assert list(parallel.each(content_or_problem, files, 10**9, "files")) == with_zlib
+    assert zipfile.zlib is zlib  # the caller's own zipfile is left alone
 
 
 def test_workers_keep_the_order_and_read_ahead_but_not_far(tmp_path, monkeypatch):

@@ -2,12 +2,14 @@
 
 import multiprocessing
 import sys
+import zipfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from itertools import islice
 from typing import Any, TextIO, TypeVar
 
+from isal import isal_zlib
 from tqdm import tqdm
 
 from ... import processes
@@ -80,6 +82,8 @@ _share: dict[str, Any] = {}
 
 def _keep(work: Callable[[Item], Result], chunks: list[Sequence[Item]]) -> None:
     _share.update(work=work, chunks=chunks)
+    # ISA-L unpacks in a third of zlib's time. zipfile has no setting for it, but this process is ours alone.
+    vars(zipfile).update(zlib=isal_zlib, crc32=isal_zlib.crc32)
     bytes(2**24)  # having freed a block this large, glibc reuses smaller ones and does not fault in each file's anew
 
 

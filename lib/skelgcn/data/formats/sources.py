@@ -14,6 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from isal.igzip_lib import IsalError
+
 from ...files import home
 
 MAX_FILE_BYTES = 128 * 2**20
@@ -64,7 +66,7 @@ def reading(where: str | Path) -> Iterator[None]:
         raise ValueError(f"Cannot read {where}: byte {error.start} is not UTF-8 text. Save it as UTF-8.") from None
     except json.JSONDecodeError as error:
         raise ValueError(f"Cannot read {where}: it is not valid JSON ({error}).") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError) as error:
+    except (zipfile.BadZipFile, zlib.error, IsalError, EOFError, OSError) as error:  # type: ignore[misc]
         if isinstance(error, OSError) and error.errno != errno.EINVAL:  # which a zip's bad offset gives
             raise
         raise ValueError(f"Cannot read {where}: it is damaged or cut off ({error}). Get it again.") from None
