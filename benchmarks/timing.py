@@ -76,7 +76,7 @@ def ntu_sized(clips: int = NTU120_CLIPS) -> Clips:
         for number in range(clips):
             frames, start = int(np.clip(random.gamma(7, 12), 32, 300)), random.integers(9_000)
             array = motion[: 1 + (random.random() < 0.18), start : start + frames]
-            yield Clip(str(number), number % 60, array)
+            yield Clip(str(number), number % 60, array, subject=number // 60 % 40)
 
     about = About("ntu-sized", Layout.of("ntu25"), synthetic=True)
     return prepare(home() / "stores" / f"ntu-sized-{clips}", lambda: (about, generated()))

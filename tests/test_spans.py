@@ -148,6 +148,8 @@ def test_the_only_recording_of_a_class_is_trained_on(tmp_path):
     runs(["squat", "lunge"]).to_csv(tmp_path / "a.csv", index=False)
     clips = sg.load(tmp_path / "a.csv", layout="coco17", window=4, stride=2)
     assert [len(side) for side in clips.split()] == [8, 0] and "no class has a second one" in repr(report(clips))
+    with pytest.raises(ValueError, match="needs a second recording"):
+        sg.train("mini", clips)
 
 
 def test_a_closing_row_of_totals_is_no_class(tmp_path):

@@ -38,7 +38,8 @@ def sides(clips: Clips, protocol: str | None, test: Clips | None, val: Clips | N
         train, test = clips.split(protocol)
         val = clips.validation(protocol) if val is None else val
         if not len(test) and val is None:
-            raise ValueError(f"These clips have no test side under {protocol}. Give test=, or protocol='all'.")
+            why = ", which needs a second recording of some class" if protocol == "random" else ""
+            raise ValueError(f"These clips have no test side under {protocol}{why}. Give test=, or protocol='all'.")
     if val is not None:
         _check_apart(val, test)
         _check_alike(train, val, "validation")
