@@ -6,12 +6,15 @@ import pytest
 import torch
 from torch import nn
 
-from skelgcn.models.norms import batch_norm
+from skelgcn.models import norms
 
 
 @pytest.mark.parametrize("momentum", [0.1, None])
 @pytest.mark.parametrize("counts", [None, [1, 0, 7, 1, 2, 1]])
-def test_outputs_two_derivatives_and_running_statistics(counts, momentum):
+@pytest.mark.parametrize("missing", [[], ["_MOMENTS", "_BACKWARD"]])
+def test_outputs_two_derivatives_and_running_statistics(counts, momentum, missing, monkeypatch):
+    for operator in missing:
+        monkeypatch.setattr(norms, operator, None)
     torch.manual_seed(0)
     ours = nn.BatchNorm1d(7, momentum=momentum).double()
     nn.init.normal_(ours.weight)
@@ -23,7 +26,7 @@ def test_outputs_two_derivatives_and_running_statistics(counts, momentum):
         return values.flatten(0, 1).repeat_interleave(times, 0).flatten(0, 1)
 
     for _ in range(2):
-        outputs = {ours: repeated(batch_norm(x, ours, counts and times)), theirs: theirs(repeated(x))}
+        outputs = {ours: repeated(norms.batch_norm(x, ours, counts and times)), theirs: theirs(repeated(x))}
     results = []
     for norm, y in outputs.items():
         loss, given = y.cos().sum(), [x, *norm.parameters()]

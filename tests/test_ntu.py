@@ -221,7 +221,8 @@ def test_a_workers_error_and_death_are_told(read, monkeypatch):
         list(parallel.each(os._exit, [1], 100, "nothing"))
 
 
-def test_workers_unpack_what_zlib_unpacks_and_notice_the_same_damage(tmp_path, monkeypatch):
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_workers_unpack_what_the_caller_would_and_notice_the_same_damage(tmp_path, monkeypatch, method):
     def content_or_problem(file):
         try:
             with sources.reading(file.name):
@@ -229,20 +230,22 @@ def test_workers_unpack_what_zlib_unpacks_and_notice_the_same_damage(tmp_path, m
         except ValueError as error:
             return str(error).partition(" (")[0]
 
-    text = ntu_text(A).encode()
-    archive = write_zip(tmp_path / "damaged.zip", {f"{number:02}": text for number in range(40)})
+    text, archive = ntu_text(A).encode(), tmp_path / "damaged.zip"
+    with zipfile.ZipFile(archive, "w", method) as opened:
+        for number in range(20):
+            opened.writestr(f"{number:02}", text)
     content, random = bytearray(archive.read_bytes()), np.random.default_rng(0)
     with zipfile.ZipFile(archive) as opened:
         for number, info in enumerate(opened.infolist()[1:]):
             data_start = info.header_offset + len(info.FileHeader())
-            content[data_start + random.integers(40 if number % 2 else info.compress_size - 1)] ^= 0xFF
+            content[data_start + random.integers(10, 40 if number % 2 else info.compress_size - 20)] ^= 0xFF
     archive.write_bytes(content)
 
     files = sources.listing(archive)
-    with_zlib = list(map(content_or_problem, files))
-    assert with_zlib == [text, *(f"Cannot read {file.name}: it is damaged or cut off" for file in files[1:])]
+    alone = list(map(content_or_problem, files))
+    assert alone == [text, *(f"Cannot read {file.name}: it is damaged or cut off" for file in files[1:])]
     monkeypatch.setattr(parallel, "cores", lambda: 2)
-    assert list(parallel.each(content_or_problem, files, 10**9, "files")) == with_zlib
+    assert list(parallel.each(content_or_problem, files, 10**9, "files")) == alone
     assert zipfile.zlib is zlib  # the caller's own zipfile is left alone
 
 

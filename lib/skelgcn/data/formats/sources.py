@@ -14,8 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from isal.igzip_lib import IsalError
-
 from ...files import home
 
 MAX_FILE_BYTES = 128 * 2**20
@@ -66,16 +64,23 @@ def reading(where: str | Path) -> Iterator[None]:
         raise ValueError(f"Cannot read {where}: byte {error.start} is not UTF-8 text. Save it as UTF-8.") from None
     except json.JSONDecodeError as error:
         raise ValueError(f"Cannot read {where}: it is not valid JSON ({error}).") from None
-    except (zipfile.BadZipFile, zlib.error, IsalError, EOFError, OSError) as error:  # type: ignore[misc]
-        if isinstance(error, OSError) and error.errno != errno.EINVAL:  # which a zip's bad offset gives
-            raise
-        raise ValueError(f"Cannot read {where}: it is damaged or cut off ({error}). Get it again.") from None
     except KeyError as error:
         raise ValueError(f"Cannot read {where}: it has no entry {error}.") from None
     except (ValueError, TypeError, IndexError, AttributeError, OverflowError, RuntimeError) as error:
         if str(error).startswith("Cannot read"):
             raise
         raise ValueError(f"Cannot read {where}: {error}") from error
+    except Exception as error:
+        if not _is_damage(error):
+            raise
+        raise ValueError(f"Cannot read {where}: it is damaged or cut off ({error}). Get it again.") from None
+
+
+def _is_damage(error: Exception) -> bool:
+    if isinstance(error, OSError):  # a zip's bad offset gives EINVAL, and bzip2 a bare OSError
+        return error.errno == errno.EINVAL or (type(error) is OSError and error.errno is None)
+    by_name = type(error).__name__ in ("IsalError", "LZMAError")  # not every Python is built with lzma
+    return by_name or isinstance(error, zipfile.BadZipFile | zlib.error | EOFError)
 
 
 def existing(path: str | Path) -> Path:
