@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from archives import FIRST_ID, figure, ntu_text, skeleton_text, write_exclusions, write_ntu, write_ntu120, write_zip
-from skelgcn import load
+from skelgcn import load, processes
 from skelgcn.data.catalogue import DATASETS
 from skelgcn.data.formats import grammar, parallel, sources
 from skelgcn.data.report import report
@@ -247,6 +247,17 @@ def test_workers_unpack_what_the_caller_would_and_notice_the_same_damage(tmp_pat
     monkeypatch.setattr(parallel, "cores", lambda: 2)
     assert list(parallel.each(content_or_problem, files, 10**9, "files")) == alone
     assert zipfile.zlib is zlib  # the caller's own zipfile is left alone
+
+
+def test_a_worker_that_grows_is_not_replaced():
+    def grow():
+        sys.held = b"x" * 400_000_000
+        time.sleep(1.1)  # loky looks at the memory once a second
+
+    with processes.worker() as worker:
+        first = worker.submit(os.getpid).result()
+        worker.submit(grow).result()
+        assert worker.submit(os.getpid).result() == first
 
 
 def test_workers_keep_the_order_and_read_ahead_but_not_far(tmp_path, monkeypatch):
