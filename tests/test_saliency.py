@@ -205,7 +205,11 @@ def test_bad_checks_are_refused(toy):
 @pytest.mark.slow
 def test_a_trained_model_beats_nearest_neighbours_and_looks_at_the_acting_joints(clips):
     options = {"frames": 12, "epochs": 20, "config": {"inputs": "J"}, "device": "cpu"}
-    run = sg.train("tfc-gcn", clips, progress=False, **options)
-    assert run.accuracy > 0.85
-    row = saliency.agreement(sg.Recognizer.load(run), clips.split()[1], ACTING_JOINTS, limit=48).loc["class activation"]
-    assert row["own joints (%)"] > 80 and row["verdict"] == "beats the control"
+    own_joints = []
+    for seed in range(3):  # the share differs by ten points between seeds, and by two between precisions
+        run = sg.train("tfc-gcn", clips, seed=seed, progress=False, **options)
+        assert run.accuracy > 0.85
+        table = saliency.agreement(sg.Recognizer.load(run), clips.split()[1], ACTING_JOINTS, limit=48)
+        own_joints.append(table.loc["class activation", "own joints (%)"])
+        assert table.loc["class activation", "verdict"] == "beats the control"
+    assert np.mean(own_joints) > 80
