@@ -83,7 +83,7 @@ LENGTHS = [
 ]
 
 GROUPS = {
-    "length": Group(LENGTHS, HALVES, (0,), ABLATION),
+    "length": Group(LENGTHS, HALVES, (0, 1), ABLATION),
     "ablations": Group([*STUDIES.values(), *_whole("st-gcn"), TWO_STREAMS], SIX_SPLITS, (0, 1), ABLATION),
     "headline": Group(_whole(*PAPERS, "mini"), FOUR_SETS, options={"recipe": "long"}, weights=PAPERS),
     "paper": Group(_whole(*PAPERS), [UTD, UCLA], options=PAPER),
